@@ -31,6 +31,7 @@ describe('the JDK of a Maven project', () => {
     ['is tested on old JDKs only', level('8'), workflow('java: [ 1.8, 11 ]'), 11],
     ['is tested on many', level('8'), workflow('java:\n  - 8\n  - 25\njava-version: ${{ matrix.java }}'), 17],
     ['is tested on 21 only', level('8'), workflow("java-version: '21'"), 21],
+    ['is for 7, with a module descriptor', level('1.7'), { 'src/main/java9/module-info.java': '' }, 11],
     ['is its own module, and cut short', '<module>.</module><plugin', {}, 17],
   ])('that %s', (_case, pom, files, jdk) => {
     expect(toolchainOf({ 'pom.xml': pom, ...files })).toBe(`maven:3-eclipse-temurin-${jdk}`);

@@ -3,6 +3,7 @@ import type { Project } from '../../language';
 /** The releases with long-term support, which have official images. */
 const JDKS = [8, 11, 17, 21, 25];
 const DEFAULT_JDK = 17;
+const FIRST_WITH_MODULES = 9;
 
 /** 8 for `1.8`, and 21 for `21.0.2-tem` or `temurin-21`. Empty where the text has no version. */
 export function releaseIn(text = ''): number[] {
@@ -31,7 +32,8 @@ function testedReleases(project: Project): number[] {
 
 /** `levels` are the releases that the build compiles for, and `least` the oldest JDK that it accepts. */
 export function chooseJdk(project: Project, levels: readonly number[], least = 0): number {
-  const needed = Math.max(least, ...levels);
+  const hasModule = project.paths.some((path) => path.endsWith('/module-info.java'));
+  const needed = Math.max(least, hasModule ? FIRST_WITH_MODULES : 0, ...levels);
   const [pinned] = PINS.flatMap(([file, version]) => releasesIn(project.read(file) ?? '', version));
   if (pinned) return jdkFrom(Math.max(pinned, needed));
   // Later JDKs cannot compile for these levels, and break the plugins of their time.
