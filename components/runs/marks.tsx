@@ -12,6 +12,7 @@ export const STATUS_MARKS: Record<RunStatus, Mark> = {
 };
 
 const LABEL_MEANINGS: Record<RunLabel, string> = {
+  stopped_early: 'Its experiment stopped it before the last task. Its intervals allow for that.',
   oracle: 'The solver checks the harness and may see the answer. This is no measure of an agent.',
   imported_logs: 'Verdicts come from logs that another harness wrote.',
   imported_evidence: 'Graded by another installation. Its evidence was verified on import.',

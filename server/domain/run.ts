@@ -21,6 +21,7 @@ export const RUN_LABELS = [
   'no_cpu_limit',
   'no_memory_limit',
   'no_process_limit',
+  'stopped_early',
 ] as const;
 export type RunLabel = (typeof RUN_LABELS)[number];
 

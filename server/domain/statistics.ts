@@ -1,5 +1,9 @@
 import { sumBy } from 'es-toolkit';
+import type { RunLabel } from './run';
+import { sequentialInterval } from './sequential';
 
+/** The error rate of a 95% interval. */
+export const ALPHA = 0.05;
 const Z_95 = 1.959963984540054;
 
 export interface Interval {
@@ -54,11 +58,23 @@ export interface PassRate extends Interval {
   tasks: number;
 }
 
+/** The results decided where such a run ended, so no interval for a fixed number of tasks holds for it. */
+export const stoppedEarly = ({ labels }: { labels: readonly RunLabel[] }): boolean =>
+  labels.includes('stopped_early');
+
+function intervalAfterStopping(groups: readonly SampleGroup[]): Interval {
+  const [low, high] = sequentialInterval(
+    groups.map(({ passed, samples, tasks }) => [passed / samples, tasks]),
+    ALPHA,
+  );
+  return { low, high };
+}
+
 /**
  * A run's rate, wherever it is shown. Samples of one task are not independent trials: they average within
  * their task, and the interval rests on the number of tasks.
  */
-export function passRate(groups: readonly SampleGroup[]): PassRate {
+export function passRate(groups: readonly SampleGroup[], wasStopped = false): PassRate {
   const total = (figure: (group: SampleGroup) => number) =>
     sumBy(groups, (group) => group.tasks * figure(group));
   const tasks = total(() => 1);
@@ -68,7 +84,8 @@ export function passRate(groups: readonly SampleGroup[]): PassRate {
   const value = groups.every(({ samples }) => samples * tasks === judged)
     ? resolved / judged
     : total(({ passed, samples }) => passed / samples) / tasks;
-  return { value, resolved, judged, tasks, ...wilsonInterval(value, tasks) };
+  const interval = wasStopped ? intervalAfterStopping(groups) : wilsonInterval(value, tasks);
+  return { value, resolved, judged, tasks, ...interval };
 }
 
 /** A count that gives the rate. Attempts do not where some tasks have more samples than others. */

@@ -1,7 +1,8 @@
 import { pick } from 'es-toolkit';
 import { PatchcourtError } from '../errors';
 import type { AttemptFacts, RunFacts, TaskFacts } from '../run-facts';
-import { comparePairs, type Conclusion, mean } from './paired';
+import { stoppedEarly } from '../statistics';
+import { comparePairs, type Conclusion, mean, type Method } from './paired';
 import { describeSide, isGraded, isJudged, isResolved } from './side';
 import { configDifferences, sentenceOf, warningsOf } from './wording';
 
@@ -17,8 +18,8 @@ const outcomeOf = (a: number, b: number): Outcome =>
 export const clusterOf = ({ labels, task_id }: TaskFacts): string =>
   (labels.base_id ?? labels.repo) ? `group ${labels.base_id ?? labels.repo}` : `task ${task_id}`;
 
-/** Tasks with at least one attempt that `counts` in each run, and the result on them. */
-function pairUp(a: RunFacts, b: RunFacts, counts: (attempt: AttemptFacts) => boolean) {
+/** Tasks with at least one attempt that `counts` in each run. */
+export function pairUp(a: RunFacts, b: RunFacts, counts: (attempt: AttemptFacts) => boolean) {
   const inB = new Map(b.tasks.map((task) => [task.task_id, task]));
   const sideOf = (task: TaskFacts | undefined) => {
     const attempts = task?.attempts.filter(counts) ?? [];
@@ -26,23 +27,28 @@ function pairUp(a: RunFacts, b: RunFacts, counts: (attempt: AttemptFacts) => boo
       ? { task, attempts, rate: mean(attempts.map((one) => Number(isResolved(one)))) }
       : null;
   };
-  const pairs = a.tasks.flatMap((task) => {
+  return a.tasks.flatMap((task) => {
     const [first, second] = [sideOf(task), sideOf(inB.get(task.task_id))];
     return first && second ? [{ a: first, b: second, cluster: clusterOf(task) }] : [];
   });
+}
+
+function resultOn(pairs: ReturnType<typeof pairUp>, method: Method) {
   const singleSample = pairs.every((pair) => pair.a.attempts.length === 1 && pair.b.attempts.length === 1);
   const rates = pairs.map((pair) => ({ ...pair, a: pair.a.rate, b: pair.b.rate }));
-  return { pairs, result: comparePairs(rates, singleSample) };
+  return comparePairs(rates, singleSample, method);
 }
 
 /**
  * The one answer that Compare, the leaderboard and the final report give. Technical failures count as not
  * resolved, as in a run's own rate, but a conclusion must also hold without them.
  */
-export function pairRuns(a: RunFacts, b: RunFacts) {
-  const { pairs, result: countingFailures } = pairUp(a, b, isJudged);
+export function pairRuns(a: RunFacts, b: RunFacts, { alpha, sequential }: Method = {}) {
+  const method = { alpha, sequential: sequential || stoppedEarly(a.run) || stoppedEarly(b.run) };
+  const pairs = pairUp(a, b, isJudged);
+  const countingFailures = resultOn(pairs, method);
   const hasFailures = pairs.some((pair) => ![...pair.a.attempts, ...pair.b.attempts].every(isGraded));
-  const withoutFailures = hasFailures ? pairUp(a, b, isGraded).result : null;
+  const withoutFailures = hasFailures ? resultOn(pairUp(a, b, isGraded), method) : null;
   const agrees = (claim: 'conclusion' | 'on_these_repositories') =>
     !withoutFailures || withoutFailures[claim] === countingFailures[claim];
   const settled = (claim: 'conclusion' | 'on_these_repositories'): Conclusion =>
@@ -81,11 +87,16 @@ function technicalFailures({ tasks }: RunFacts) {
 }
 
 /** Is B better than A? `names` are what the sentence calls them. */
-export function compareRuns(a: RunFacts, b: RunFacts, names: [string, string] = [a.run.id, b.run.id]) {
+export function compareRuns(
+  a: RunFacts,
+  b: RunFacts,
+  names: [string, string] = [a.run.id, b.run.id],
+  method: Method = {},
+) {
   const validation = [a, b].find(({ run }) => run.kind === 'validation');
   if (validation)
     throw new PatchcourtError('not_comparable', `"${validation.run.id}" is a validation, which has no rate.`);
-  const pairing = pairRuns(a, b);
+  const pairing = pairRuns(a, b, method);
   const { pairs, answer, countingFailures } = pairing;
   if (pairs.length === 0) {
     throw new PatchcourtError(

@@ -1,20 +1,28 @@
+import { clamp } from 'es-toolkit';
 import jStat from 'jstat';
+import { type Observations, sequentialInterval, sequentialTest } from '../sequential';
+import { ALPHA } from '../statistics';
 
 /** With fewer, the clustered standard error is itself too uncertain to use. */
 export const FEWEST_CLUSTERS = 5;
 const FEW_DISAGREEMENTS = 25;
-/** Five tasks that all flip one way give only p = 0.0625. */
-const FEWEST_FLIPS = 6;
-const ALPHA = 0.05;
 const POWER = 0.8;
 /** 1.96 + 0.84: the gap that a 5% test finds four times in five. */
 const POWER_FACTOR = 2.8;
+const POWER_Z = 0.84;
 
 /** One task's pass rates in two runs. Tasks with the same `cluster` have correlated errors. */
 export interface Pair {
   a: number;
   b: number;
   cluster: string;
+}
+
+export interface Method {
+  /** The interval's error rate: less than 5% where this is one of several comparisons. */
+  alpha?: number;
+  /** The results may have decided how many tasks there are. */
+  sequential?: boolean;
 }
 
 export type Conclusion = 'better' | 'worse' | 'inconclusive';
@@ -30,7 +38,7 @@ export interface PairedResult {
   /** Takes the tasks as independent, and so speaks only for their repositories. */
   task_interval: [number, number];
   p_value: number;
-  test: 'exact McNemar' | 'paired t';
+  test: 'exact McNemar' | 'paired t' | 'sequential';
   /** How many clusters the interval allows for. Null where there are too few, or no two tasks share one. */
   clusters: number | null;
   detectable_gap: number;
@@ -65,8 +73,8 @@ interface Uncertainty {
   freedom: number;
 }
 
-const halfWidth = ({ error, freedom }: Uncertainty): number =>
-  jStat.studentt.inv(1 - ALPHA / 2, freedom) * error;
+const halfWidth = ({ error, freedom }: Uncertainty, alpha: number): number =>
+  jStat.studentt.inv(1 - alpha / 2, freedom) * error;
 
 function perTask(deviations: readonly number[]): Uncertainty {
   const freedom = deviations.length - 1;
@@ -94,17 +102,56 @@ function perCluster(clusters: readonly Cluster[], tasks: number): Uncertainty {
  * If every task shows the same difference, there is no variance to measure. The sample may still have missed
  * tasks that go the other way, so the interval allows for the largest likely share of those.
  */
-function unanimousInterval(difference: number, tasks: number): [number, number] {
-  const unseen = 1 - (ALPHA / 2) ** (1 / tasks);
+function unanimousInterval(difference: number, tasks: number, alpha: number): [number, number] {
+  const unseen = 1 - (alpha / 2) ** (1 / tasks);
   return [difference - unseen * (1 + difference), difference + unseen * (1 - difference)];
 }
 
+/** Differences from −1 to 1, as values from 0 to 1. */
+function observationsOf(differences: readonly number[]): Observations {
+  const counts = new Map<number, number>();
+  for (const one of differences) counts.set(one, (counts.get(one) ?? 0) + 1);
+  return [...counts].map(([one, count]) => [(one + 1) / 2, count]);
+}
+
+/** The result again, valid wherever the tasks ended. `stretch` is how many times wider clustering makes an interval. */
+function afterRepeatedLooks(
+  fixed: PairedResult,
+  differences: readonly number[],
+  alpha: number,
+  stretch: number,
+): PairedResult {
+  const { difference } = fixed;
+  const seen = observationsOf(differences);
+  const [low, high] = sequentialInterval(seen, alpha);
+  const taskInterval: [number, number] = [2 * low - 1, 2 * high - 1];
+  const stretched = (end: number) => clamp(end + (stretch - 1) * (end - difference), -1, 1);
+  const interval: [number, number] = [stretched(taskInterval[0]), stretched(taskInterval[1])];
+  const reach = Math.max(difference - interval[0], interval[1] - difference);
+  return {
+    ...fixed,
+    interval,
+    task_interval: taskInterval,
+    p_value: sequentialTest(seen, 0.5),
+    detectable_gap: clamp(reach + POWER_Z * (fixed.standard_error ?? 0), fixed.detectable_gap, 1),
+    conclusion: directionOf(interval),
+    on_these_repositories: directionOf(taskInterval),
+  };
+}
+
+const directionOf = ([low, high]: [number, number]): Conclusion =>
+  low > 0 ? 'better' : high < 0 ? 'worse' : 'inconclusive';
+
 /** `singleSample`: every rate is one pass or one failure. */
-export function comparePairs(pairs: readonly Pair[], singleSample: boolean): PairedResult {
+export function comparePairs(
+  pairs: readonly Pair[],
+  singleSample: boolean,
+  { alpha = ALPHA, sequential = false }: Method = {},
+): PairedResult {
   const tasks = pairs.length;
   const differences = pairs.map(({ a, b }) => b - a);
   const difference = mean(differences);
-  const test = singleSample ? 'exact McNemar' : 'paired t';
+  const test = sequential ? 'sequential' : singleSample ? 'exact McNemar' : 'paired t';
   if (tasks < 2) {
     return {
       tasks,
@@ -134,26 +181,28 @@ export function comparePairs(pairs: readonly Pair[], singleSample: boolean): Pai
     clusters.size >= FEWEST_CLUSTERS && clusters.size < tasks
       ? perCluster([...clusters.values()], tasks)
       : null;
-  const wider = hasSpread && byCluster && halfWidth(byCluster) > halfWidth(byTask) ? byCluster : byTask;
+  const reach = (uncertainty: Uncertainty) => halfWidth(uncertainty, alpha);
+  const wider = hasSpread && byCluster && reach(byCluster) > reach(byTask) ? byCluster : byTask;
   const intervalOf = (uncertainty: Uncertainty): [number, number] =>
     hasSpread
-      ? [Math.max(-1, difference - halfWidth(uncertainty)), Math.min(1, difference + halfWidth(uncertainty))]
-      : unanimousInterval(difference, tasks);
+      ? [Math.max(-1, difference - reach(uncertainty)), Math.min(1, difference + reach(uncertainty))]
+      : unanimousInterval(difference, tasks, alpha);
   const [interval, taskInterval] = [intervalOf(wider), intervalOf(byTask)];
 
   const [ups, downs] = [differences.filter((d) => d > 0).length, differences.filter((d) => d < 0).length];
   const pValue =
     singleSample || !hasSpread ? signTest(ups, downs) : tTest(difference, byTask.error, byTask.freedom);
+  // Six at 5%: five tasks that all flip one way give only p = 0.0625.
+  const fewestFlips = Math.ceil(Math.log2(2 / alpha));
   const hasEnoughFlips =
-    ups + downs >= FEWEST_FLIPS && (!singleSample || ups + downs >= FEW_DISAGREEMENTS || pValue < ALPHA);
-  const conclude = ([low, high]: [number, number]): Conclusion =>
-    hasEnoughFlips && low > 0 ? 'better' : hasEnoughFlips && high < 0 ? 'worse' : 'inconclusive';
+    ups + downs >= fewestFlips && (!singleSample || ups + downs >= FEW_DISAGREEMENTS || pValue < alpha);
+  const conclude = (range: [number, number]) => (hasEnoughFlips ? directionOf(range) : 'inconclusive');
   // With few degrees of freedom, 2.8 standard errors would not even reach the end of the interval.
   const gap =
-    wider === byTask
+    wider === byTask && alpha === ALPHA
       ? POWER_FACTOR * wider.error
-      : halfWidth(wider) + jStat.studentt.inv(POWER, wider.freedom) * wider.error;
-  return {
+      : reach(wider) + jStat.studentt.inv(POWER, wider.freedom) * wider.error;
+  const fixed: PairedResult = {
     tasks,
     difference,
     standard_error: wider.error,
@@ -166,11 +215,13 @@ export function comparePairs(pairs: readonly Pair[], singleSample: boolean): Pai
     // Runs that never disagree have no spread, but a gap still needs some flips to show.
     detectable_gap: Math.min(
       1,
-      Math.max(gap, singleSample || ups + downs < FEWEST_FLIPS ? FEWEST_FLIPS / tasks : 0),
+      Math.max(gap, singleSample || ups + downs < fewestFlips ? fewestFlips / tasks : 0),
     ),
     conclusion: conclude(interval),
     on_these_repositories: conclude(taskInterval),
   };
+  if (!sequential) return fixed;
+  return afterRepeatedLooks(fixed, differences, alpha, wider === byTask ? 1 : reach(wider) / reach(byTask));
 }
 
 /** Holm's correction. The result is in the order given. */

@@ -1,6 +1,6 @@
 import { pick } from 'es-toolkit';
 import type { AttemptFacts, RunFacts, TaskFacts } from '../run-facts';
-import { arePassOrFail, passRate } from '../statistics';
+import { arePassOrFail, passRate, stoppedEarly } from '../statistics';
 import { mean, sum } from './paired';
 
 const CURVE_POINTS = 60;
@@ -94,7 +94,7 @@ export function describeSide({ run, dataset }: RunFacts, chosen: readonly TaskFa
     samples: own.length,
     passed: own.filter(isResolved).length,
   }));
-  const { value: rate, low, high, resolved } = passRate(groups);
+  const { value: rate, low, high, resolved } = passRate(groups, stoppedEarly(run));
   // An attempt that was cut off has no verdict, but it was paid for.
   const spent = chosen.flatMap((task) => task.attempts.filter((one) => isJudged(one) || one.tokens > 0));
   const cost = spent.every((one) => one.cost !== null) ? sum(spent.map((one) => one.cost ?? 0)) : null;

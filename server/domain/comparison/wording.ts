@@ -3,6 +3,7 @@ import { canonicalJson } from '../hash';
 import type { RunLabel } from '../run';
 import { DEFAULT_DISK_MB } from '../run-config';
 import type { RunFacts, TaskFacts } from '../run-facts';
+import { stoppedEarly } from '../statistics';
 import { listSome, plural } from '../words';
 import type { PairedAnswer, pairRuns } from '.';
 import { FEWEST_CLUSTERS, type PairedResult } from './paired';
@@ -117,10 +118,11 @@ export const failuresInWords = (without: Brief): string =>
 export function sentenceOf(answer: PairedAnswer, a: string, b: string): string {
   const { conclusion, difference, interval, tasks, detectable_gap: gap } = answer;
   const points = `${signedPoints(difference)} points`;
+  const looks = answer.test === 'sequential' ? ', allowing for an early stop' : '';
   if (holdsOnlyHere(answer)) {
     return (
       `${b} is ${answer.on_these_repositories} than ${a} on these repositories, and on others it is uncertain: ` +
-      `${points} on ${plural(tasks, 'paired task')} (95% interval ${signedRange(answer.task_interval)} for these, ${signedRange(interval)} in general).`
+      `${points} on ${plural(tasks, 'paired task')} (95% interval ${signedRange(answer.task_interval)} for these, ${signedRange(interval)} in general${looks}).`
     );
   }
   const claim =
@@ -131,7 +133,7 @@ export function sentenceOf(answer: PairedAnswer, a: string, b: string): string {
     gap >= 1
       ? 'too few to detect any gap'
       : `enough to detect a gap of about ${(100 * gap).toFixed(1)} points`;
-  return `${claim}: ${points} (95% interval ${signedRange(interval)}) on ${plural(tasks, 'paired task')}, ${power}.`;
+  return `${claim}: ${points} (95% interval ${signedRange(interval)}${looks}) on ${plural(tasks, 'paired task')}, ${power}.`;
 }
 
 const LABELS: Partial<Record<RunLabel, string>> = {
@@ -153,6 +155,10 @@ function runWarnings(own: RunFacts, other: RunFacts, name: string): Warning[] {
     const message = `${name} ${LABELS[label]}${unfair ? ', unlike the other run' : ''}.`;
     return LABELS[label] ? [{ code: label, unfair, message }] : [];
   });
+  if (stoppedEarly(own.run)) {
+    const message = `${name} was stopped early by its experiment. The intervals allow for that, but a gap that ends a run early tends to overstate the true one.`;
+    return [...warnings, { code: 'stopped_early', unfair: false, message }];
+  }
   if (own.run.status === 'finished') return warnings;
   const message = `${name} is ${own.run.status}, so its figures may change.`;
   return [...warnings, { code: 'incomplete', unfair: false, message }];
