@@ -6,11 +6,19 @@ const verdict = z.enum(VERDICTS).nullable();
 
 const scores = z.record(z.string(), z.number()).nullable();
 
+/** Why a person decided something, who did, and when. */
+const decisionSchema = z.object({ reason: z.string().min(1), by: z.string(), at: z.iso.datetime() });
+
+export const OVERRIDE_VERDICTS = ['resolved', 'unresolved'] as const;
+
 const attemptFactsSchema = z.object({
   id: z.number(),
   sample: z.number(),
   status: z.enum(ATTEMPT_STATUSES),
+  /** Always the tested one. */
   verdict,
+  /** A person's verdict. Only `bothFigures` counts it. */
+  override: z.object({ verdict: z.enum(OVERRIDE_VERDICTS), ...decisionSchema.shape }).optional(),
   reason: z.string().nullable(),
   flags: z.array(z.string()),
   scores,
@@ -55,6 +63,8 @@ export const runFactsSchema = z.object({
       task_hash: z.string(),
       title: z.string(),
       labels: z.record(z.string(), z.string()),
+      /** Set where a person found the task unfair. Only `bothFigures` leaves it out. */
+      excluded: decisionSchema.optional(),
       attempts: z.array(attemptFactsSchema),
     }),
   ),
@@ -63,6 +73,8 @@ export const runFactsSchema = z.object({
 export type RunFacts = z.infer<typeof runFactsSchema>;
 export type TaskFacts = RunFacts['tasks'][number];
 export type AttemptFacts = TaskFacts['attempts'][number];
+export type Override = NonNullable<AttemptFacts['override']>;
+export type Exclusion = NonNullable<TaskFacts['excluded']>;
 
 /** One entry for each graded turn, from the first. */
 export const scoresByTurn = ({ turns, turn_scores, scores }: AttemptFacts): AttemptFacts['scores'][] =>
