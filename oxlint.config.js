@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { defineConfig } from 'oxlint';
 
 /** The folders of server/, highest first. Each imports only from those after it. */
-const LAYERS = `cli routers web install workers mining runs attempts reports datasets images queue
+const LAYERS = `cli routers web install workers mining experiments runs attempts reports datasets images queue
   benchmarks environments solvers models db grading sandbox client compat files system domain`.split(/\s+/);
 
 const foldersIn = (folder) =>
@@ -78,7 +78,7 @@ export default defineConfig({
   // Only the rules named below.
   categories: { correctness: 'off' },
   options: { typeAware: true },
-  ignorePatterns: ['examples', 'experiments', 'tests/**/fixtures', 'next-env.d.ts'],
+  ignorePatterns: ['examples', '/experiments', 'tests/**/fixtures', 'next-env.d.ts'],
   rules: {
     ...errors('', 'no-var prefer-rest-params prefer-spread no-array-constructor no-unused-expressions'),
     ...errors(

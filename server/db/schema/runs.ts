@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
 import {
+  boolean,
   doublePrecision,
   index,
   integer,
@@ -11,6 +12,7 @@ import {
   uuid,
 } from 'drizzle-orm/pg-core';
 import type { Phase, StopReason } from '@/server/domain/events';
+import type { Stop } from '@/server/domain/experiment';
 import type {
   AttemptStatus,
   LeftOutGroup,
@@ -25,6 +27,7 @@ import type { Flag, Reason, Verdict } from '@/server/domain/verdict';
 import { blobReference } from './blobs';
 import { bigNumber, displayText, exactJson, generatedId, indexWhereSet, jsonList, moment } from './columns';
 import { datasets, tasks } from './datasets';
+import { experiments } from './experiments';
 
 /** Read with `timeWorked`. */
 const workClock = () => ({
@@ -56,16 +59,42 @@ export const runs = pgTable(
     concurrency: integer().notNull(),
     /** Dollars for the whole run. Unlike the configuration it can be raised. */
     maxCost: doublePrecision(),
+    /** The experiment whose cap it spends from, as an arm or as a fork of one. It then has no cap of its own. */
+    experimentId: text().references(() => experiments.id),
     /** Which workers may take it: `any`, `engine:<id>` or `run:<id>`. */
     route: text().notNull(),
     createdAt: moment().notNull().defaultNow(),
     ...workClock(),
     archivedAt: moment(),
   },
-  (table) => [index().on(table.createdAt), index().on(table.datasetId)],
+  (table) => [index().on(table.createdAt), index().on(table.datasetId), indexWhereSet(table.experimentId)],
 );
 
 const ofRun = () => text().references(() => runs.id, { onDelete: 'cascade' });
+
+/** The name and the state that a run has in its experiment. */
+export const experimentArms = pgTable(
+  'experiment_arms',
+  {
+    runId: ofRun().primaryKey(),
+    experimentId: text()
+      .notNull()
+      .references(() => experiments.id),
+    name: displayText().notNull(),
+    position: integer().notNull(),
+    /** It was added after the launch. */
+    late: boolean().notNull(),
+    /** Set once, by the stopping rule. */
+    stopped: exactJson<Stop>(),
+    /** How many tasks of the order it had finished when the stopping rule last looked. */
+    lookedAt: integer().notNull().default(0),
+    /** It was added later and is still behind, so the other arms do not wait for it. */
+    isCatchingUp: boolean().notNull().default(false),
+    /** Its jobs ended because it was too far ahead, so it must be woken. */
+    isHeld: boolean().notNull().default(false),
+  },
+  (table) => [unique().on(table.experimentId, table.name)],
+);
 
 /** The contents of the files that a run gives its agents. Its configuration has their paths. */
 export const runFiles = pgTable(
