@@ -6,4 +6,5 @@ export * from './mining';
 export * from './models';
 export * from './questions';
 export * from './runs';
+export * from './search';
 export * from './turns';

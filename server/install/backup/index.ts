@@ -29,6 +29,10 @@ export interface Contents {
   runs: number;
 }
 
+/** The search index is left out of a backup, and made again from the restored rows. */
+const withoutSearchIndex = (tables: readonly Table[]) =>
+  tables.filter(({ name }) => name !== 'search_queue' && name !== 'search_chunks');
+
 async function countContents(tx: ISql): Promise<Contents> {
   const [contents] = await tx<[Contents]>`
     select (select count(*)::int from datasets) as datasets, (select count(*)::int from runs) as runs`;
@@ -92,7 +96,8 @@ export function backUp(store: Store, output: string): Promise<BackupHeader & Con
       const contents = await countContents(tx);
       await publish(output, 'file', (draft) =>
         writeArchive(draft, header, async (addTable) => {
-          for (const table of tablesAfter(applied)) await addTable(table.name, await copyOut(tx, table));
+          for (const table of withoutSearchIndex(tablesAfter(applied)))
+            await addTable(table.name, await copyOut(tx, table));
         }),
       );
       return { ...header, ...contents };
@@ -138,7 +143,7 @@ async function detachRestoredRows(tx: Db) {
 }
 
 /** Any command may write to these tables, so a database with rows only in them counts as empty. */
-const BOOKKEEPING = ['audit_rows', 'workers'];
+const BOOKKEEPING = ['audit_rows', 'search_queue', 'workers'];
 const OWN_SETTINGS = ['installation_id', 'runtime_version', 'examples_seeded'];
 
 /** Drizzle has no COPY, and no typed way to the connection under its transaction. */
@@ -189,9 +194,10 @@ export async function restore(db: Db, file: string, { replace = false }) {
       const revoked = await tx.select().from(accessTokens).where(isNotNull(accessTokens.revokedAt));
       await sql`drop table ${sql(present)}, drizzle.patchcourt_migrations`;
       await applyMigrations(sql, applied);
-      await fillTables(sql, tablesAfter(applied), (name) => archive.table(name));
+      await fillTables(sql, withoutSearchIndex(tablesAfter(applied)), (name) => archive.table(name));
       archive.checkEnd();
       await applyMigrations(sql, pending);
+      await sql`select queue_all_for_search()`;
       // A token that leaked must not work again because an older backup still has it.
       for (const { hash, revokedAt } of revoked)
         await tx.update(accessTokens).set({ revokedAt }).where(eq(accessTokens.hash, hash));
