@@ -12,6 +12,7 @@ import { Button } from '@/components/ui/button';
 import { PageHeader } from '@/components/ui/page';
 import { Empty, Loaded, Skeleton } from '@/components/ui/states';
 import { Tabs } from '@/components/ui/url-controls';
+import { Why } from '@/components/why/why';
 import { Differences } from './differences';
 import { FinalReport } from './final-report';
 import { FourWay } from './four-way';
@@ -37,6 +38,7 @@ function Comparison({ of, query }: { of: Compared; query: UseQueryResult<Compare
   const scoreboard = useScoreboard({ runId: of.a.id, beside: of.b.id }, of.isSettled);
   const tabs = [
     { value: undefined, label: 'Tasks', count: of.paired },
+    { value: 'why', label: 'Why' },
     ...(scoreboard ? [{ value: 'scoreboard', label: 'Scoreboard' }] : []),
     ...(hasCharts(of) ? [{ value: 'charts', label: 'Charts' }] : []),
     { value: 'differences', label: 'Settings that differ', count: of.differences.length },
@@ -64,6 +66,7 @@ function Comparison({ of, query }: { of: Compared; query: UseQueryResult<Compare
             <Headline of={scoreboard} />
           </>
         )}
+        {tab === 'why' && <Why runIds={[of.a.id, of.b.id]} names={[`A · ${of.a.id}`, `B · ${of.b.id}`]} />}
         {tab === 'charts' && <CompareCharts query={query} />}
         {tab === 'differences' && <Differences of={of} />}
         {tab === 'left-out' && <LeftOut of={of} />}

@@ -17,6 +17,7 @@ import { ButtonLink } from '@/components/ui/button';
 import { PageHeader } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { Tabs } from '@/components/ui/url-controls';
+import { Why } from '@/components/why/why';
 import { isOver } from '@/server/domain/run';
 import { PREVIEW_CELLS } from './attempt-grid';
 import { LeftOutTasks } from './left-out';
@@ -35,7 +36,7 @@ function Run({ run }: { run: Outputs['runs']['get'] }) {
     { value: undefined, label: 'Attempts' },
     ...(scoreboard && hasDetails(scoreboard) ? [{ value: 'scoreboard', label: 'Scoreboard' }] : []),
     ...(hasGrid ? [{ value: 'grid', label: 'Grid' }] : []),
-    ...(run.kind === 'validation' ? [] : [{ value: 'charts', label: 'Charts' }]),
+    ...(run.kind === 'validation' ? [] : [{ value: 'why', label: 'Why' }, { value: 'charts', label: 'Charts' }]),
     { value: 'configuration', label: 'Configuration' },
   ];
   const tab = useUrlState().oneOf(
@@ -86,6 +87,8 @@ function Run({ run }: { run: Outputs['runs']['get'] }) {
         <RunConfiguration run={run} />
       ) : tab === 'scoreboard' && scoreboard ? (
         <ScoreboardDetails of={scoreboard} />
+      ) : tab === 'why' ? (
+        <Why runIds={[run.id]} />
       ) : tab === 'charts' ? (
         <RunCharts run={run} />
       ) : (

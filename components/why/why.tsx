@@ -1,0 +1,28 @@
+import type { ReactNode } from 'react';
+import { useUrlState } from '@/components/api/use-url-state';
+import { Filter, Toolbar } from '@/components/ui/url-controls';
+
+export interface WhyScope {
+  runIds: string[];
+  /** What to call each run, in the same order. Default: its id. */
+  names?: string[];
+}
+
+/** The first is the default. */
+const VIEWS: { value: string | undefined; label: string; show: (scope: WhyScope) => ReactNode }[] = [
+  { value: undefined, label: 'Causes', show: () => null },
+];
+
+/** The "Why" tab of a run, a comparison or an experiment. */
+export function Why(scope: WhyScope) {
+  const wanted = useUrlState().text('why');
+  const view = VIEWS.find(({ value }) => value === wanted) ?? VIEWS[0];
+  return (
+    <>
+      <Toolbar>
+        <Filter label="Ways to find out why" param="why" current={view?.value} choices={VIEWS} />
+      </Toolbar>
+      {view?.show(scope)}
+    </>
+  );
+}
