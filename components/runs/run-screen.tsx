@@ -36,7 +36,12 @@ function Run({ run }: { run: Outputs['runs']['get'] }) {
     { value: undefined, label: 'Attempts' },
     ...(scoreboard && hasDetails(scoreboard) ? [{ value: 'scoreboard', label: 'Scoreboard' }] : []),
     ...(hasGrid ? [{ value: 'grid', label: 'Grid' }] : []),
-    ...(run.kind === 'validation' ? [] : [{ value: 'why', label: 'Why' }, { value: 'charts', label: 'Charts' }]),
+    ...(run.kind === 'validation'
+      ? []
+      : [
+          { value: 'why', label: 'Why' },
+          { value: 'charts', label: 'Charts' },
+        ]),
     { value: 'configuration', label: 'Configuration' },
   ];
   const tab = useUrlState().oneOf(

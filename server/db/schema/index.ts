@@ -1,5 +1,6 @@
 export * from './blobs';
 export * from './datasets';
+export * from './diagnoses';
 export * from './experiments';
 export * from './installation';
 export * from './mining';
