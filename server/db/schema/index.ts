@@ -3,6 +3,7 @@ export * from './datasets';
 export * from './diagnoses';
 export * from './experiments';
 export * from './installation';
+export * from './judgement';
 export * from './mining';
 export * from './models';
 export * from './questions';
