@@ -12,6 +12,7 @@ import { besideReleaseBench } from './grading/beside-release';
 import { importBench } from './import';
 import { miningBench } from './mining';
 import { sandboxBench } from './sandbox';
+import { stoppingBench } from './stopping';
 
 const program = new Command('npm run bench --').description('Measure Patchcourt beside a baseline.');
 for (const define of [
@@ -27,6 +28,7 @@ for (const define of [
   miningBench,
   relayBench,
   sandboxBench,
+  stoppingBench,
 ])
   define(program);
 await program

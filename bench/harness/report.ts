@@ -14,9 +14,9 @@ export interface Report {
 }
 
 /** Prints the figures with the machine that they hold for. A missed target makes the process exit 1. */
-export function printReport(engine: DockerEngine, { title, rows, targets }: Report): void {
+export function printReport(engine: DockerEngine | null, { title, rows, targets }: Report): void {
   const hardware = `${cpus().length} x ${cpus()[0]?.model}, ${(totalmem() / 2 ** 30).toFixed(1)} GiB`;
-  const software = `Node.js ${process.versions.node}, Docker ${engine.version}`;
+  const software = `Node.js ${process.versions.node}${engine ? `, Docker ${engine.version}` : ''}`;
   const verdicts = Object.entries(targets).map(([target, met]) => [met ? 'met' : 'MISSED', target]);
   const machine = `${hardware}; ${software}; load ${loadAtStart} before, ${load()} after`;
   console.log([title, table(rows), table(verdicts), machine].join('\n\n'));

@@ -50,7 +50,7 @@ export function Score({ run: { rate, counts, labels, flagged }, large }: { run: 
       <div className={clsx('flex flex-wrap gap-x-1.5 text-muted', !large && 'text-xs')}>
         {rate ? (
           <>
-            <span title="95% Wilson interval, for tasks like these from the same repositories">
+            <span title="95% interval, for tasks like these from the same repositories">
               95% CI {formatInterval(rate)} ·
             </span>
             <span className={clsx('inline-flex items-center gap-1', failures > 0 && 'font-medium text-warn')}>

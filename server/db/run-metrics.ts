@@ -19,6 +19,7 @@ import { arePassOrFail, passAtK, passRate } from '@/server/domain/statistics';
 import type { Verdict } from '@/server/domain/verdict';
 import type { Db } from './client';
 import { countWhere, describeTally, finishedIn, rateOf, sampleGroups, tallyColumns } from './run-summary';
+import { requireRun } from './runs';
 import { attempts, candidates, evaluations, tasks, turns } from './schema';
 import { workedMs } from './work-clock';
 
@@ -255,6 +256,7 @@ export const costHistogram = (db: Db, runId: string) =>
 
 /** The rate for each value of a task label, largest group first. Null stands for tasks without the label. */
 export async function breakdown(db: Db, runId: string, label: string) {
+  const run = await requireRun(db, runId);
   const groups = await db
     .select({ value: sql<string | null>`${tasks.labels} ->> ${label}::text`, ...tallyColumns })
     .from(attempts)
@@ -271,7 +273,7 @@ export async function breakdown(db: Db, runId: string, label: string) {
     groups.map(async ({ value, ...tally }) => ({
       value,
       ...describeTally(tally),
-      rate: await rateOf(tally, () => Promise.resolve(sampled.filter(({ key }) => key === value))),
+      rate: await rateOf(tally, () => Promise.resolve(sampled.filter(({ key }) => key === value)), run),
     })),
   );
 }

@@ -1,7 +1,7 @@
 import { and, asc, count, desc, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm';
 import { mapValues } from 'es-toolkit';
 import type { RunCounts } from '@/server/domain/run';
-import { type PassRate, passRate, type SampleGroup } from '@/server/domain/statistics';
+import { type PassRate, passRate, type SampleGroup, stoppedEarly } from '@/server/domain/statistics';
 import type { Db } from './client';
 import type { Dataset } from './datasets';
 import type { Run } from './runs';
@@ -75,14 +75,14 @@ export function sampleGroups(
 }
 
 /** The rate of the attempts that `tally` counted. `groups` is called only if tasks have several samples. */
-export async function rateOf(tally: Tally, groups: () => Promise<SampleGroup[]>): Promise<PassRate | null> {
+export async function rateOf(tally: Tally, groups: () => Promise<SampleGroup[]>, run: Pick<Run, 'labels'>): Promise<PassRate | null> {
   const [passed, failed] = [tally.resolved, tally.unresolved + tally.technical_failure];
   if (passed + failed === 0) return null;
   const single = [
     { samples: 1, passed: 1, tasks: passed },
     { samples: 1, passed: 0, tasks: failed },
   ];
-  return passRate(tally.lastSample > 0 ? await groups() : single);
+  return passRate(tally.lastSample > 0 ? await groups() : single, stoppedEarly(run));
 }
 
 /** How a run stands. The CLI, the run pages and the leaderboard all show parts of this. */
@@ -97,7 +97,7 @@ export interface RunSummary<Row = Run> {
   flagged: number;
 }
 
-export async function summarise<Row extends Pick<Run, 'id' | 'kind' | 'datasetId'>>(
+export async function summarise<Row extends Pick<Run, 'id' | 'kind' | 'datasetId' | 'labels'>>(
   db: Db,
   rows: readonly Row[],
 ): Promise<RunSummary<Row>[]> {
@@ -124,7 +124,7 @@ export async function summarise<Row extends Pick<Run, 'id' | 'kind' | 'datasetId
         run,
         dataset: named.find((dataset) => dataset.id === run.datasetId) as RunSummary['dataset'],
         ...describeTally(tally),
-        rate: run.kind === 'validation' ? null : await rateOf(tally, groups),
+        rate: run.kind === 'validation' ? null : await rateOf(tally, groups, run),
         flagged: flagged.resolved + flagged.unresolved + flagged.technical_failure,
       };
     }),

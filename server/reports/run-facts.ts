@@ -9,6 +9,7 @@ import { attempts, evaluations, tasks } from '@/server/db/schema';
 import type { AttemptFacts, RunFacts, TaskFacts } from '@/server/domain/run-facts';
 import type { Scoreboard } from '@/server/domain/scoreboard';
 import { type PairedFigure, pairFigures } from '@/server/domain/scoreboard/side-by-side';
+import { stoppedEarly } from '@/server/domain/statistics';
 
 function attemptRows(db: Db, run: Run) {
   const turnResults = sql<[AttemptFacts['verdict'], AttemptFacts['scores']][]>`(
@@ -91,8 +92,10 @@ export async function runFacts(db: Db, run: Run): Promise<RunFacts> {
 const scorerOf = (format: string, kind: Run['kind']) =>
   kind === 'validation' ? undefined : benchmarks.find((benchmark) => benchmark.format === format)?.scoreboard;
 
-const scoreboardOf = (facts: RunFacts): Scoreboard | null =>
-  scorerOf(facts.dataset.format, facts.run.kind)?.(facts) ?? null;
+function scoreboardOf(facts: RunFacts): Scoreboard | null {
+  const board = scorerOf(facts.dataset.format, facts.run.kind)?.(facts) ?? null;
+  return board && stoppedEarly(facts.run) ? { ...board, stopped_early: true } : board;
+}
 
 export function scoreboardsOf(
   ...runs: [RunFacts, RunFacts]
@@ -112,10 +115,9 @@ function onlyAttempt(facts: RunFacts, attemptId: number): RunFacts {
 /** Null where the benchmark has no metrics of its own, and then no attempt is read. */
 export async function runScoreboard(db: Db, run: Run, attemptId?: number): Promise<Scoreboard | null> {
   const { format } = await requireDataset(db, run.datasetId);
-  const score = scorerOf(format, run.kind);
-  if (!score) return null;
+  if (!scorerOf(format, run.kind)) return null;
   const facts = await runFacts(db, run);
-  return score(attemptId === undefined ? facts : onlyAttempt(facts, attemptId));
+  return scoreboardOf(attemptId === undefined ? facts : onlyAttempt(facts, attemptId));
 }
 
 /** The scoreboard's headline, without what it holds for each task. */

@@ -132,9 +132,9 @@ export const recentRuns = (db: Db) =>
     .limit(RUNS_PAGE);
 
 /** The rate over attempts that have no flag. Flagged ones count neither way. */
-async function rateWithoutFlagged(db: Db, id: string) {
-  const unflagged = and(eq(attempts.runId, id), sql`not ${isFlagged}`);
-  return rateOf(await tallyOf(db, unflagged), () => sampleGroups(db, unflagged));
+async function rateWithoutFlagged(db: Db, run: Run) {
+  const unflagged = and(eq(attempts.runId, run.id), sql`not ${isFlagged}`);
+  return rateOf(await tallyOf(db, unflagged), () => sampleGroups(db, unflagged), run);
 }
 
 const PACE_SAMPLE = 200;
@@ -159,7 +159,7 @@ export async function runDetail(db: Db, id: string) {
   const [run] = row ? await forPages(db, [row]) : [];
   if (!row || !run) throw new NotFoundError('run', id);
   const [unflaggedRate, eachMs] = await Promise.all([
-    run.flagged > 0 ? rateWithoutFlagged(db, id) : null,
+    run.flagged > 0 ? rateWithoutFlagged(db, row) : null,
     run.status === 'running' ? meanAttemptMs(db, id) : null,
   ]);
   return {

@@ -169,6 +169,7 @@ export function experimentResult(experiment: Experiment) {
     sentence: sentenceOf({
       baseline: baseline.name,
       contenders: contenders.length,
+      hasYardsticks: contenders.length < arms.length,
       winner,
       comparisons: comparisons.filter(({ arm }) => contenders.some(({ name }) => name === arm)),
       finished,

@@ -1,4 +1,4 @@
-import { maxBy, minBy } from 'es-toolkit';
+import { maxBy } from 'es-toolkit';
 import type { Comparison } from '../comparison';
 import type { Side } from '../comparison/side';
 import { holdsOnlyHere } from '../comparison/wording';
@@ -14,6 +14,8 @@ type AgainstBaseline = { arm: string; a: Figures; b: Figures } & Pick<
 export interface Findings {
   baseline: string;
   contenders: number;
+  /** Some arms are oracles beside solvers, and are left out here. */
+  hasYardsticks: boolean;
   winner: { name: string; onlyHere: boolean } | null;
   comparisons: readonly AgainstBaseline[];
   finished: boolean;
@@ -38,7 +40,7 @@ const figures = (subject: string, own: Figures, other: Figures, otherName?: stri
   `${otherName ? ` for ${otherName}` : ''}${costInWords(own, other)}`;
 
 function winnerClaim(
-  { baseline, contenders, comparisons }: Findings,
+  { baseline, contenders, hasYardsticks, comparisons }: Findings,
   name: string,
   onlyHere: boolean,
 ): string {
@@ -46,10 +48,10 @@ function winnerClaim(
   const shown = isBaseline
     ? maxBy(comparisons, ({ difference }) => difference)
     : comparisons.find(({ arm }) => arm === name);
-  const best = `${name} is the best of the ${contenders} arms${here(onlyHere)}`;
+  const best = `${name} is the best of the ${contenders} ${hasYardsticks ? 'solvers' : 'arms'}${here(onlyHere)}`;
   if (!shown) return best;
   const [own, other, otherName] = isBaseline ? [shown.a, shown.b, shown.arm] : [shown.b, shown.a, baseline];
-  return contenders === 2
+  return contenders === 2 && comparisons.length === 1
     ? `${name} is better than ${otherName}${here(onlyHere)}: ${figures('it', own, other)}`
     : `${best}: ${figures('it', own, other, isBaseline ? `the next best, ${otherName}` : `the baseline ${baseline}`)}`;
 }
@@ -65,12 +67,12 @@ function claim(findings: Findings): string {
   if (top)
     return `${are(better)} better than the baseline ${baseline}${here(better.some(holdsOnlyHere))}, but no arm is clearly the best: ${figures(top.arm, top.b, top.a, baseline)}`;
 
-  const none = findings.finished ? 'No arm' : 'no arm';
+  const none = `${findings.finished ? 'No' : 'no'} ${findings.hasYardsticks ? 'solver' : 'arm'}`;
   if (worse.length > 0)
     return `${none} is clearly better than the baseline ${baseline}, and ${are(worse)} worse${here(worse.some(holdsOnlyHere))}`;
   const unclear = `${none} is clearly better or worse than the baseline ${baseline}`;
   if (comparisons.some((one) => one.depends_on_failures)) return `${unclear}, because of technical failures`;
-  const { paired = 0, detectable_gap: gap = 1 } = minBy(comparisons, (one) => -one.detectable_gap) ?? {};
+  const { paired = 0, detectable_gap: gap = 1 } = maxBy(comparisons, (one) => one.detectable_gap) ?? {};
   const power =
     gap >= 1
       ? 'too few to show a gap'

@@ -50,6 +50,8 @@ export interface Scoreboard {
   title: string;
   /** What the figures depend on beside the solver, in a few words. */
   setting?: string;
+  /** Its run was, so comparisons must allow for that. */
+  stopped_early?: true;
   figures: Figure[];
   tables: ScoreTable[];
   charts: TurnChart[];
