@@ -8,7 +8,9 @@ import { printReport } from '../harness/report';
 import { type Design, drawArms, experimentOf, leadOf, runToEnd, trueRate } from './simulate';
 
 const TASKS = 500;
-const DESIGNS: Design[] = [0, 0.15, 0.05].flatMap((gap) => [5, 2].map((arms) => ({ arms, gap, tasks: TASKS })));
+const DESIGNS: Design[] = [0, 0.15, 0.05].flatMap((gap) =>
+  [5, 2].map((arms) => ({ arms, gap, tasks: TASKS })),
+);
 
 const holds = (interval: readonly [number, number] | null, truth: number) =>
   interval !== null && interval[0] <= truth && truth <= interval[1];
@@ -25,8 +27,12 @@ function trial(random: () => number, design: Design) {
     falseWinner: Number(result.winner !== null && result.winner !== best),
     falseDrop: Number(arms.some(({ name, stopped }) => stopped && !mayBeDropped(name, stopped.by))),
     saved: 1 - sumBy(arms, ({ done }) => done) / (design.arms * design.tasks),
-    gapsCovered: Number(result.comparisons.every(({ interval }, i) => holds(interval, leadOf(design, i + 1)))),
-    ratesCovered: meanBy([...result.arms.entries()], ([i, { interval }]) => Number(holds(interval, trueRate(design, i)))),
+    gapsCovered: Number(
+      result.comparisons.every(({ interval }, i) => holds(interval, leadOf(design, i + 1))),
+    ),
+    ratesCovered: meanBy([...result.arms.entries()], ([i, { interval }]) =>
+      Number(holds(interval, trueRate(design, i))),
+    ),
   };
 }
 
@@ -51,13 +57,21 @@ function measure({ experiments, seed }: { experiments: number; seed: number }): 
     title: `Stopping early: ${experiments} experiments each, on ${TASKS} tasks of which 30% flip, with a look after every task.`,
     rows: [
       ['ARMS', 'TRUE GAP', ...Object.values(FIGURES)],
-      ...results.map(({ arms, gap, share }) => [arms, `${100 * gap} points`, ...figures.map((figure) => percent(share(figure)))]),
+      ...results.map(({ arms, gap, share }) => [
+        arms,
+        `${100 * gap} points`,
+        ...figures.map((figure) => percent(share(figure))),
+      ]),
     ],
     targets: {
       'a false winner is named in at most 5%': results.every(({ share }) => share('falseWinner') <= 0.05),
       'an arm is dropped wrongly in at most 5%': results.every(({ share }) => share('falseDrop') <= 0.05),
-      'a gap of 15 points saves at least 40%': results.every(({ gap, share }) => gap !== 0.15 || share('saved') >= 0.4),
-      'all intervals of gaps hold together in at least 95%': results.every(({ share }) => share('gapsCovered') >= 0.95),
+      'a gap of 15 points saves at least 40%': results.every(
+        ({ gap, share }) => gap !== 0.15 || share('saved') >= 0.4,
+      ),
+      'all intervals of gaps hold together in at least 95%': results.every(
+        ({ share }) => share('gapsCovered') >= 0.95,
+      ),
     },
   });
 }

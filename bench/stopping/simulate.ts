@@ -41,17 +41,37 @@ export function drawArms(random: () => number, design: Design): SimulatedArm[] {
 export function runToEnd(arms: SimulatedArm[], tasks: number): void {
   const planned = arms.map((arm) => ({ arm, late: false }));
   const pairs = planned.flatMap((x, i) =>
-    planned.slice(i + 1).map((y) => ({ x: x.arm, y: y.arm, alpha: stoppingAlpha(planned, x, y), ups: 0, downs: 0, isShown: false })),
+    planned
+      .slice(i + 1)
+      .map((y) => ({
+        x: x.arm,
+        y: y.arm,
+        alpha: stoppingAlpha(planned, x, y),
+        ups: 0,
+        downs: 0,
+        isShown: false,
+      })),
   );
   const beats = (better: string, worse: string) =>
-    pairs.some(({ x, y, ups, downs, isShown }) => isShown && (ups > downs ? y.name === better && x.name === worse : x.name === better && y.name === worse));
+    pairs.some(
+      ({ x, y, ups, downs, isShown }) =>
+        isShown &&
+        (ups > downs ? y.name === better && x.name === worse : x.name === better && y.name === worse),
+    );
 
   for (let task = 0; task < tasks && arms.some(({ stopped }) => !stopped); task++) {
     for (const arm of arms) if (!arm.stopped) arm.done++;
     for (const pair of pairs) {
       if (pair.x.stopped || pair.y.stopped || pair.x.solves[task] === pair.y.solves[task]) continue;
       pair[pair.y.solves[task] ? 'ups' : 'downs']++;
-      pair.isShown = sequentialTest([[1, pair.ups], [0, pair.downs]], 0.5) <= pair.alpha;
+      pair.isShown =
+        sequentialTest(
+          [
+            [1, pair.ups],
+            [0, pair.downs],
+          ],
+          0.5,
+        ) <= pair.alpha;
     }
     if (task === tasks - 1 || !pairs.some(({ isShown }) => isShown)) continue;
     for (const { arm: name, ...stop } of stopsAmong(arms, beats))
@@ -84,7 +104,17 @@ function factsOf({ name, solves, done, stopped }: SimulatedArm): RunFacts {
     ],
   }));
   return {
-    run: { id: name, kind: 'run', title: name, status: 'finished', labels: stopped ? ['stopped_early'] : [], config: {}, left_out: [], created_at: '', finished_at: null },
+    run: {
+      id: name,
+      kind: 'run',
+      title: name,
+      status: 'finished',
+      labels: stopped ? ['stopped_early'] : [],
+      config: {},
+      left_out: [],
+      created_at: '',
+      finished_at: null,
+    },
     dataset: { name: '', format: '', content_hash: '' },
     tasks,
   };

@@ -75,7 +75,11 @@ export function sampleGroups(
 }
 
 /** The rate of the attempts that `tally` counted. `groups` is called only if tasks have several samples. */
-export async function rateOf(tally: Tally, groups: () => Promise<SampleGroup[]>, run: Pick<Run, 'labels'>): Promise<PassRate | null> {
+export async function rateOf(
+  tally: Tally,
+  groups: () => Promise<SampleGroup[]>,
+  run: Pick<Run, 'labels'>,
+): Promise<PassRate | null> {
   const [passed, failed] = [tally.resolved, tally.unresolved + tally.technical_failure];
   if (passed + failed === 0) return null;
   const single = [

@@ -28,7 +28,11 @@ const HEADLINES: Record<GateResult, string> = {
   cannot_tell: 'The gate cannot tell',
 };
 
-const named = (tasks: readonly TaskFacts[]) => listSome(tasks.map(({ task_id }) => task_id), 5);
+const named = (tasks: readonly TaskFacts[]) =>
+  listSome(
+    tasks.map(({ task_id }) => task_id),
+    5,
+  );
 
 const tasksWith = ({ tasks }: RunFacts, matches: (attempt: AttemptFacts) => boolean) =>
   tasks.filter(({ attempts }) => attempts.some(matches));
@@ -43,8 +47,10 @@ function obstaclesIn(own: RunFacts, other: RunFacts): string[] {
   const left = open.length > 0 ? `, with ${plural(open.length, 'task')} unfinished (${named(open)})` : '';
   return [
     (status !== 'finished' || open.length > 0) && `"${id}" ${state}${left}.`,
-    broken.length > 0 && `"${id}" has technical failures in ${plural(broken.length, 'task')} (${named(broken)}).`,
-    missing.length > 0 && `"${id}" has no verdict for ${plural(missing.length, 'task')} of "${other.run.id}" (${named(missing)}).`,
+    broken.length > 0 &&
+      `"${id}" has technical failures in ${plural(broken.length, 'task')} (${named(broken)}).`,
+    missing.length > 0 &&
+      `"${id}" has no verdict for ${plural(missing.length, 'task')} of "${other.run.id}" (${named(missing)}).`,
   ].filter((line) => line !== false);
 }
 
@@ -87,7 +93,8 @@ function judge(a: RunFacts, b: RunFacts, { rules, margin }: GateSettings) {
   const pairing = pairRuns(a, b);
   const obstacles = [...obstaclesIn(a, b), ...obstaclesIn(b, a), ...obstaclesBetween(pairing)];
   // A broken run looks like a bad one, so no rule is applied to it.
-  if (obstacles.length > 0) return { result: 'cannot_tell' as GateResult, reasons: obstacles, broken: [], lost: [] };
+  if (obstacles.length > 0)
+    return { result: 'cannot_tell' as GateResult, reasons: obstacles, broken: [], lost: [] };
   const lost = pairing.pairs
     .filter((pair) => pair.a.attempts.every(isResolved) && pair.b.rate < 0.5)
     .map((pair) => pair.a.task);
@@ -107,9 +114,11 @@ function judge(a: RunFacts, b: RunFacts, { rules, margin }: GateSettings) {
 
 /** Whether B may replace the baseline A. A person's overrides and exclusions count, and the result without them is given too. */
 export function applyGate(a: RunFacts, b: RunFacts, settings: GateSettings) {
-  const { tested, adjusted } = bothFigures([a, b], ([first = a, second = b]) => judge(first, second, settings));
+  const { tested, adjusted } = bothFigures([a, b], (runs) => judge(...runs, settings));
   const { result, reasons, ...found } = adjusted?.figure ?? tested;
-  const remark = adjusted && `This counts ${adjusted.summary}. By the tests alone: ${HEADLINES[tested.result].toLowerCase()}.`;
+  const remark =
+    adjusted &&
+    `This counts ${adjusted.summary}. By the tests alone: ${HEADLINES[tested.result].toLowerCase()}.`;
   return {
     ...settings,
     result,

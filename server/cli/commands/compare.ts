@@ -8,7 +8,14 @@ import { compareRuns, type Comparison } from '@/server/domain/comparison';
 import type { Side } from '@/server/domain/comparison/side';
 import { conclusionInWords, failuresInWords, signedPoints } from '@/server/domain/comparison/wording';
 import { causeOf, isExpectedError, PatchcourtError } from '@/server/domain/errors';
-import { applyGate, DEFAULT_MARGIN, GATE_EXIT_CODES, GATE_RULES, type GateRule, type GateSettings } from '@/server/domain/gate';
+import {
+  applyGate,
+  DEFAULT_MARGIN,
+  GATE_EXIT_CODES,
+  GATE_RULES,
+  type GateRule,
+  type GateSettings,
+} from '@/server/domain/gate';
 import { redact } from '@/server/domain/redact';
 import { sideBySide } from '@/server/domain/scoreboard/side-by-side';
 import { figureColumns } from '@/server/domain/scoreboard/wording';
@@ -79,7 +86,8 @@ function describeComparison(comparison: Comparison): string {
 
 /** A run's id wins over a folder of the same name, unless both arguments are evidence. */
 async function factsOf(session: Session, name: string, isGated: boolean) {
-  const isFolder = session.offline || ((await isEvidenceFolder(name)) && !(await findRun(await session.db(), name)));
+  const isFolder =
+    session.offline || ((await isEvidenceFolder(name)) && !(await findRun(await session.db(), name)));
   if (!isFolder) return runFacts(await session.db(), await requireRun(await session.db(), name));
   const { facts, changed } = await requireEvidence(name);
   if (isGated && changed.length > 0) {
@@ -142,15 +150,22 @@ export const compareCommand: CommandDefinition = (command, session) =>
       'exit 1 if B is "worse", or has a "regression" on a task that A always solved, and 2 if that cannot be told; repeat it for both',
       gateRules,
     )
-    .option('--margin <points>', `how far the rate may fall before B counts as worse (default: ${DEFAULT_MARGIN})`, points)
+    .option(
+      '--margin <points>',
+      `how far the rate may fall before B counts as worse (default: ${DEFAULT_MARGIN})`,
+      points,
+    )
     .option('--markdown <file>', 'also write a short summary, for a pull request')
     .action(async (a, b, { failIf: rules, margin, markdown }) => {
-      if (!rules && margin !== undefined) throw new PatchcourtError('usage', '--margin needs --fail-if worse.');
+      if (!rules && margin !== undefined)
+        throw new PatchcourtError('usage', '--margin needs --fail-if worse.');
       const settings = rules && { rules, margin: margin ?? DEFAULT_MARGIN };
       const summary = await compare(session, a, b, settings).catch(async (error: unknown) => {
         await writeSummary(markdown, failureSummary(redact(causeOf(error), process.env)));
         // Under a gate, 1 means a broken rule and nothing else, such as an unknown run.
-        throw settings && isExpectedError(error) && error.exitCode === 1 ? new PatchcourtError(error.code, error.message) : error;
+        throw settings && isExpectedError(error) && error.exitCode === 1
+          ? new PatchcourtError(error.code, error.message)
+          : error;
       });
       await writeSummary(markdown, summary);
     });

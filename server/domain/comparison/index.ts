@@ -1,7 +1,9 @@
 import { pick } from 'es-toolkit';
 import { PatchcourtError } from '../errors';
+import { adjustmentsOf, adjustRuns } from '../judgement';
 import type { AttemptFacts, RunFacts, TaskFacts } from '../run-facts';
 import { stoppedEarly } from '../statistics';
+import { percent } from '../words';
 import { comparePairs, type Conclusion, mean, type Method } from './paired';
 import { describeSide, isGraded, isJudged, isResolved } from './side';
 import { configDifferences, sentenceOf, warningsOf } from './wording';
@@ -86,6 +88,27 @@ function technicalFailures({ tasks }: RunFacts) {
   );
 }
 
+/** The comparison again with people's overrides and exclusions. Null where there are none. */
+function adjustedComparison(runs: [RunFacts, RunFacts], names: [string, string], method: Method) {
+  const adjustments = adjustmentsOf(runs);
+  if (!adjustments) return null;
+  const { pairs, answer } = pairRuns(...adjustRuns(runs), method);
+  const rateOf = (side: 'a' | 'b') => mean(pairs.map((pair) => pair[side].rate));
+  const [a, b] = [rateOf('a'), rateOf('b')];
+  const result =
+    pairs.length > 0
+      ? `${names[0]} resolves ${percent(a)} and ${names[1]} ${percent(b)}. ${sentenceOf(answer, ...names)}`
+      : 'no task is left to compare.';
+  return {
+    ...adjustments,
+    sentence: `With ${adjustments.summary}, ${result}`,
+    paired: pairs.length,
+    ...pick(answer, ['difference', 'interval', 'conclusion', 'on_these_repositories']),
+    a: { rate: pairs.length > 0 ? a : null },
+    b: { rate: pairs.length > 0 ? b : null },
+  };
+}
+
 /** Is B better than A? `names` are what the sentence calls them. */
 export function compareRuns(
   a: RunFacts,
@@ -125,6 +148,7 @@ export function compareRuns(
   const differences = configDifferences(a, b);
   const tasksOf = (side: 'a' | 'b') => pairs.map((pair) => pair[side].task);
   const { tasks: paired, ...statistics } = answer;
+  const adjusted = adjustedComparison([a, b], names, method);
 
   return {
     sentence: sentenceOf(answer, ...names),
@@ -142,6 +166,7 @@ export function compareRuns(
     technical_failures: { a: technicalFailures(a), b: technicalFailures(b) },
     /** The result before its conclusion is checked against `without_failures`. */
     counting_failures: countingFailures,
+    ...(adjusted && { adjusted }),
     tasks,
   };
 }

@@ -3,6 +3,7 @@ import { compareRuns, pairUp } from '../comparison';
 import { mean, sum } from '../comparison/paired';
 import { describeSide, isGraded, isJudged, isResolved } from '../comparison/side';
 import { PatchcourtError } from '../errors';
+import { adjustmentsOf, adjustRuns } from '../judgement';
 import { stateOf } from '../run';
 import type { TaskFacts } from '../run-facts';
 import { plural } from '../words';
@@ -90,7 +91,13 @@ function againstBaseline(experiment: Experiment, baseline: Arm, arm: Arm) {
     baseline: baseline.name,
     /** The corrected error rate of its interval, which is also what `p_value` must fall below. */
     alpha: method.alpha,
-    ...omit(comparison, ['tasks', 'unpaired', 'technical_failures', 'counting_failures']),
+    ...omit(comparison, ['tasks', 'unpaired', 'technical_failures', 'counting_failures', 'adjusted']),
+    warnings: comparison.warnings.map((warning) => ({
+      ...warning,
+      message: warning.message.replace(/^Run ([AB])/, (_run, side) =>
+        side === 'A' ? baseline.name : arm.name,
+      ),
+    })),
   };
 }
 
@@ -132,8 +139,7 @@ function methodInWords({ arms, stopEarly }: Experiment, finished: boolean): stri
   return `The 95% intervals of the differences are ${corrected}${finished ? '' : ', and allow for repeated looks while an arm is unfinished'}.`;
 }
 
-/** All that an experiment's page, command and report say. It may be unfinished. */
-export function experimentResult(experiment: Experiment) {
+function resultOf(experiment: Experiment) {
   const { arms } = experiment;
   const baseline = arms.find(({ name }) => name === experiment.baseline);
   if (!baseline)
@@ -188,8 +194,29 @@ export function experimentResult(experiment: Experiment) {
       .filter(({ on_frontier }) => on_frontier)
       .sort((x, y) => (x.cost_per_attempt ?? 0) - (y.cost_per_attempt ?? 0))
       .map(({ name }) => name),
-    grid: gridOf(experiment),
   };
+}
+
+/** The result again with people's overrides and exclusions. Null where there are none. */
+function adjustedResult(experiment: Experiment) {
+  const runs = experiment.arms.map(({ facts }) => facts);
+  const adjustments = adjustmentsOf(runs);
+  if (!adjustments) return null;
+  const adjusted = adjustRuns(runs);
+  const arms = experiment.arms.map((arm, i) => ({ ...arm, facts: adjusted[i] ?? arm.facts }));
+  const result = resultOf({ ...experiment, arms });
+  return {
+    ...adjustments,
+    sentence: `With ${adjustments.summary}: ${result.sentence}`,
+    ...pick(result, ['winner', 'comparisons', 'frontier']),
+    arms: result.arms.map((arm) => pick(arm, ['name', 'rate', 'resolved', 'attempts', 'tasks'])),
+  };
+}
+
+/** All that an experiment's page, command and report say, by the tested verdicts. It may be unfinished. */
+export function experimentResult(experiment: Experiment) {
+  const adjusted = adjustedResult(experiment);
+  return { ...resultOf(experiment), grid: gridOf(experiment), ...(adjusted && { adjusted }) };
 }
 
 export type ExperimentResult = ReturnType<typeof experimentResult>;

@@ -6,7 +6,11 @@ import { formatDifference } from './wording';
 
 export type PairedFigure = Pick<Figure, 'key' | 'title' | 'unit'> & PairedResult;
 
-function pairFigure({ key, title, unit, per_task: inA }: Figure, inB: Figure['per_task'], sequential?: boolean): PairedFigure[] {
+function pairFigure(
+  { key, title, unit, per_task: inA }: Figure,
+  inB: Figure['per_task'],
+  sequential?: boolean,
+): PairedFigure[] {
   if (!inA || !inB) return [];
   const { span } = inA;
   const other = new Map(inB.values.map(({ task_id, value }) => [task_id, value]));
@@ -38,7 +42,11 @@ function pairFigure({ key, title, unit, per_task: inA }: Figure, inB: Figure['pe
 /** B minus A for each figure that is a mean over tasks, on the tasks that both runs scored. */
 export const pairFigures = (a: Scoreboard, b: Scoreboard): PairedFigure[] =>
   a.figures.flatMap((figure) =>
-    pairFigure(figure, b.figures.find(({ key }) => key === figure.key)?.per_task, a.stopped_early ?? b.stopped_early),
+    pairFigure(
+      figure,
+      b.figures.find(({ key }) => key === figure.key)?.per_task,
+      a.stopped_early ?? b.stopped_early,
+    ),
   );
 
 const describeInterval = ([low, high]: [number, number], unit: Unit): string =>
