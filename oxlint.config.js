@@ -2,7 +2,8 @@ import { readdirSync } from 'node:fs';
 import { defineConfig } from 'oxlint';
 
 /** The folders of server/, highest first. Each imports only from those after it. */
-const LAYERS = `cli routers web install workers mining experiments runs attempts reports datasets images queue
+const LAYERS =
+  `cli routers web install workers mining analysis experiments runs attempts reports datasets images queue
   benchmarks environments solvers models db grading sandbox client compat files system domain`.split(/\s+/);
 
 const foldersIn = (folder) =>

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { useUrlState } from '@/components/api/use-url-state';
+import { QuestionsPanel } from '@/components/questions/questions-panel';
 import { Filter, Toolbar } from '@/components/ui/url-controls';
 
 export interface WhyScope {
@@ -11,6 +12,7 @@ export interface WhyScope {
 /** The first is the default. */
 const VIEWS: { value: string | undefined; label: string; show: (scope: WhyScope) => ReactNode }[] = [
   { value: undefined, label: 'Causes', show: () => null },
+  { value: 'ask', label: 'Ask', show: ({ runIds }) => <QuestionsPanel runIds={runIds} /> },
 ];
 
 /** The "Why" tab of a run, a comparison or an experiment. */

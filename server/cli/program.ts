@@ -4,6 +4,7 @@ import { version } from '@/server/system/paths';
 import { type CommandDefinition, refuseRepeatedFlags } from './command';
 import { auditCommand, tokenCommand } from './commands/access';
 import { agentsCommand } from './commands/agents';
+import { askCommand, questionsCommand } from './commands/ask';
 import { backupCommand, compactCommand, packageRuntimeCommand, restoreCommand } from './commands/backup';
 import { compareCommand, leaderboardCommand } from './commands/compare';
 import { duoCommand, proLiteCommand } from './commands/compat';
@@ -71,6 +72,8 @@ const GROUPS: Record<string, Record<string, CommandDefinition>> = {
     show: showCommand,
     compare: compareCommand,
     leaderboard: leaderboardCommand,
+    ask: askCommand,
+    questions: questionsCommand,
   },
   'Publish results': { export: exportCommand, 'final-report': finalReportCommand, verify: verifyCommand },
   'Share the installation': {

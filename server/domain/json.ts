@@ -15,3 +15,19 @@ export function tryParseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** The JSON object that `text` starts with, or an empty one. */
+function leadingObject(text: string): Fields {
+  let depth = 0;
+  for (const { 0: token, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[{}]/g)) {
+    if (token === '{') depth++;
+    if (token === '}' && --depth === 0) return fieldsOf(tryParseJson(text.slice(0, index + 1)));
+  }
+  return {};
+}
+
+/** Models wrap their JSON in fences, prose and drafts, which hold braces of their own. The last answer counts. */
+export const lastObjectWith = (key: string, text: string): Fields | undefined =>
+  [...text.matchAll(/\{\s*"/g)]
+    .map(({ index }) => leadingObject(text.slice(index)))
+    .findLast((found) => key in found);

@@ -28,6 +28,8 @@ export interface Connection {
   db: Db;
   account: Account | null;
   endpoint: Endpoint;
+  /** Takes the place of `admit`, for calls that count against a cap of their own. */
+  admit?: typeof admit;
   /** A reply has come, which shows that the settings leave room for a prompt. */
   hasAnswered?: boolean;
   /** The limit on replies that the provider has been found to accept, where it refused a higher one. */
@@ -146,7 +148,7 @@ async function send<Result extends Completion>(
   const bytes = Buffer.byteLength(requestBody) + mediaTokens;
   const size = { ...wanted, bound: price ? boundOf(endpoint, price, bytes) : null };
   const waiting = exchange.gaveUp ? AbortSignal.any([request.signal, exchange.gaveUp]) : request.signal;
-  const reservation = await admit(db, endpoint, account, size, waiting);
+  const reservation = await (connection.admit ?? admit)(db, endpoint, account, size, waiting);
   // Replies that cost nothing need no limit.
   const limit = size.bound?.replyToken ? reservation.limit : null;
   try {

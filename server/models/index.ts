@@ -22,7 +22,12 @@ export { checkModels, type ConnectionTest, isProviderDown, testConnection } from
  * `settings` come from `resolveModel`. Calls are charged to `account`, if there is one.
  * The key is looked up at the first call, so a role that is never asked needs none.
  */
-export async function openModel(db: Db, settings: ModelSettings, account: Account | null): Promise<Model> {
+export async function openModel(
+  db: Db,
+  settings: ModelSettings,
+  account: Account | null,
+  admit?: Connection['admit'],
+): Promise<Model> {
   // Loaded here, so that commands that call no model do not pay for the HTTP libraries.
   const [{ complete }, { pass, passFree }] = await Promise.all([
     import('./complete'),
@@ -33,7 +38,7 @@ export async function openModel(db: Db, settings: ModelSettings, account: Accoun
     if (opened) return opened;
     const endpoint = await openEndpoint(db, settings, process.env);
     // Another call may have opened it meanwhile.
-    return (opened ??= { db, account, endpoint });
+    return (opened ??= { db, account, endpoint, admit });
   }
   return {
     settings,

@@ -126,7 +126,7 @@ export interface CallSize {
   shares: boolean;
 }
 
-const costAt = (bound: CostBound | null, tokens: number): number =>
+export const costAt = (bound: CostBound | null, tokens: number): number =>
   bound ? bound.prompt + tokens * bound.replyToken : 0;
 
 /** The reply's limit under a cap. It ignores calls in flight: a call waits for those instead of shrinking. */

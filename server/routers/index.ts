@@ -4,6 +4,7 @@ import { compareRouter, finalReportRouter, leaderboardRouter, scoreboardRouter }
 import { datasetsRouter, taskFilesRouter, tasksRouter } from './datasets';
 import { launchRouter } from './launch';
 import { miningRouter } from './mining';
+import { questionsRouter } from './questions';
 import { reviewRouter } from './review';
 import { analysisRouter, evidenceRouter, runsRouter } from './runs';
 import { accessRouter, pricesRouter, providersRouter, settingsRouter } from './settings';
@@ -25,6 +26,7 @@ export const appRouter = router({
   mining: miningRouter,
   prices: pricesRouter,
   providers: providersRouter,
+  questions: questionsRouter,
   rejudge: rejudgeRouter,
   review: reviewRouter,
   runs: runsRouter,

@@ -48,6 +48,7 @@ export const FULL_ACCESS_QUERIES: readonly string[] = [
   'launch.preflight',
   'mining.plan',
   'providers.models',
+  'questions.preview',
   'review.assess',
   'review.task',
   'settings.audit',

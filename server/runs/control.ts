@@ -5,6 +5,7 @@ import { pick } from 'es-toolkit';
 import { announce } from '@/server/db/changes';
 import type { Db } from '@/server/db/client';
 import { requireDataset } from '@/server/db/datasets';
+import { deleteQuestionsWithoutRuns } from '@/server/db/questions';
 import { reclaimSpace } from '@/server/db/reclaim-space';
 import { finishedIn } from '@/server/db/run-summary';
 import { lockRun, requireRun, type Run, UNCLAIMED, updateRun } from '@/server/db/runs';
@@ -221,6 +222,7 @@ export async function deleteRun(db: Db, id: string) {
     for (const fork of forks) checkOver(await lockRun(tx, fork), 'delete');
     const ids = [id, ...forks];
     await tx.delete(runs).where(inArray(runs.id, ids));
+    await deleteQuestionsWithoutRuns(tx);
     await tx.delete(imagePins).where(inArray(imagePins.scope, ids.map(runScope)));
     for (const runId of ids) await announce(tx, { runId, what: 'run' });
     return forks;

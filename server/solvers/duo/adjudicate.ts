@@ -6,7 +6,7 @@ import { readablePart, traitsOf } from '@/server/domain/answers';
 import type { ToolCall, ToolDefinition } from '@/server/domain/conversation';
 import { TechnicalFault } from '@/server/domain/errors';
 import { type EventBody, type EventOf, eventsOfType, type LimitReason } from '@/server/domain/events';
-import { type Fields, fieldsOf, tryParseJson } from '@/server/domain/json';
+import { lastObjectWith } from '@/server/domain/json';
 import type { Adjudication, Coder, Requirement, Selection } from '@/server/domain/selection';
 import type { PublicTask } from '@/server/domain/task';
 import { clip } from '@/server/domain/words';
@@ -104,22 +104,6 @@ const answerSchema = z.object({
   rationale: z.string(),
 });
 
-/** The JSON object that `text` starts with, or an empty one. */
-function leadingObject(text: string): Fields {
-  let depth = 0;
-  for (const { 0: token, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[{}]/g)) {
-    if (token === '{') depth++;
-    if (token === '}' && --depth === 0) return fieldsOf(tryParseJson(text.slice(0, index + 1)));
-  }
-  return {};
-}
-
-/** Models wrap their JSON in fences, prose and drafts, which hold braces of their own. The last answer counts. */
-const jsonIn = (text: string): object | undefined =>
-  [...text.matchAll(/\{\s*"/g)]
-    .map(({ index }) => leadingObject(text.slice(index)))
-    .findLast((found) => 'requirements' in found);
-
 function cites(texts: readonly string[], paths: readonly string[]): boolean {
   const names = paths.flatMap((file) => [file, path.posix.basename(file)]);
   const citation = new RegExp(`(?<![\\w.-])(${names.map(escapeRegExp).join('|')})(?![\\w-]|\\.\\w)`);
@@ -151,7 +135,7 @@ function findFault(winner: Coder, requirements: Requirement[], paths: string[]):
 
 /** Reads and checks an answer. `order` says which coders the adjudicator knows as A and B. A string is why it cannot be read. */
 export function readAnswer(text: string, order: [Coder, Coder], entries: Entries): Adjudication | string {
-  const json = jsonIn(text);
+  const json = lastObjectWith('requirements', text);
   if (json === undefined) return 'it holds no valid JSON object with requirements.';
   const parsed = answerSchema.safeParse(json);
   if (!parsed.success) {
