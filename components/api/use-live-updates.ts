@@ -5,7 +5,7 @@ const RESUBSCRIBE_MS = 2000;
 const LEAST_REFRESH_GAP_MS = 200;
 /** A hint is lost if the server's own database connection drops, so pages also refresh at this pace. */
 const SAFETY_REFRESH_MS = 20_000;
-const LIVE_ROUTERS = ['runs', 'attempts', 'datasets', 'tasks', 'rejudge'];
+const LIVE_ROUTERS = ['runs', 'attempts', 'datasets', 'tasks', 'rejudge', 'judgement'];
 
 /** Whether a query may be out of date once these runs changed. Null means anything may have. */
 function isAffected(queryKey: readonly unknown[], runIds: Set<string | null>): boolean {

@@ -8,6 +8,7 @@ import { useRouter } from 'next/navigation';
 import { api } from '@/components/api/client';
 import { routes } from '@/components/api/routes';
 import { useUrlState } from '@/components/api/use-url-state';
+import { AttemptJudgement } from '@/components/judgement/panels';
 import { RunLabels } from '@/components/runs/marks';
 import { AttemptCharts } from '@/components/scoreboard/attempt-charts';
 import { useKeys } from '@/components/shell/use-keys';
@@ -168,6 +169,7 @@ function AttemptPage({ attempt, tree }: { attempt: Attempt; tree: Tree }) {
           ))}
         </Notice>
       ))}
+      <AttemptJudgement attempt={attempt} />
       {run.config.max_turns > 1 && (
         <AttemptCharts
           runId={run.id}

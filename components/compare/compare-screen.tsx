@@ -5,6 +5,7 @@ import { ArrowLeftRight, GitCompareArrows, Unlink } from 'lucide-react';
 import dynamic from 'next/dynamic';
 import { api, failureIn } from '@/components/api/client';
 import { useUrlState } from '@/components/api/use-url-state';
+import { JudgementPanel } from '@/components/judgement/panels';
 import { ScoreboardDetails } from '@/components/scoreboard/details';
 import { Headline } from '@/components/scoreboard/headline';
 import { useScoreboard } from '@/components/scoreboard/use-scoreboard';
@@ -56,6 +57,7 @@ function Comparison({ of, query }: { of: Compared; query: UseQueryResult<Compare
         <SideCard side="b" of={of} />
         <FourWay of={of} current={outcome} />
       </div>
+      <JudgementPanel runIds={[of.a.id, of.b.id]} />
       <Tabs current={tab} choices={tabs} />
       {/* A short list must not pull the page up from under the filter that made it. */}
       <div className="min-h-96 space-y-4">

@@ -9,6 +9,7 @@ import { routes } from '@/components/api/routes';
 import { useUrlState } from '@/components/api/use-url-state';
 import { StoredDiff } from '@/components/diff/diff-view';
 import { StoredSource } from '@/components/diff/source-view';
+import { PairJudgement } from '@/components/judgement/panels';
 import { useKeys } from '@/components/shell/use-keys';
 import { TranscriptOverlays } from '@/components/transcript/overlays';
 import { Transcript } from '@/components/transcript/transcript';
@@ -105,6 +106,7 @@ function Pair({ name, task }: { name: string; task: Task }) {
         <AttemptCard of={a} />
         <AttemptCard of={b} />
       </div>
+      {either && <PairJudgement runIds={[a.runId, b.runId]} dataset={either.task.datasetId} task={name} />}
       <Tabs
         current={tab}
         choices={

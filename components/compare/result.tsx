@@ -1,5 +1,5 @@
 import clsx from 'clsx';
-import { Info, OctagonAlert } from 'lucide-react';
+import { Gavel, Info, OctagonAlert } from 'lucide-react';
 import { MarkIcon, TONES } from '@/components/ui/badge';
 import { Notice } from '@/components/ui/states';
 import { ViewLink } from '@/components/ui/url-controls';
@@ -51,6 +51,13 @@ export function Result({ of }: { of: Compared }) {
           </span>
           <h2 className="max-w-4xl text-base font-medium wrap-anywhere">{of.sentence}</h2>
         </div>
+        {of.adjusted && (
+          <div className="px-4 pt-3">
+            <Notice tone="accent" icon={Gavel} title="The other figures on this page are as tested">
+              {of.adjusted.sentence}
+            </Notice>
+          </div>
+        )}
         {unfair.length > 0 && (
           <div role="alert" className="px-4 pt-3">
             <Notice tone="fail" icon={OctagonAlert} title="This is not a fair comparison">

@@ -2,6 +2,7 @@ import type { Outputs } from '@/components/api/client';
 import { routes } from '@/components/api/routes';
 import { validationSubject } from '@/components/attempts/marks';
 import { Outcome } from '@/components/attempts/outcome';
+import { JudgementBadges } from '@/components/judgement/panels';
 import { VALIDATION_MARKS } from '@/components/tasks/validation';
 import { MarkBadge } from '@/components/ui/badge';
 import { formatCount, formatSpend } from '@/components/ui/format';
@@ -54,6 +55,7 @@ export function AttemptsTable({ run, attempts }: { run: Outputs['runs']['get']; 
           )}
           <td>
             <Outcome attempt={attempt} neutral={isValidation} />
+            <JudgementBadges runId={run.id} attempt={attempt} />
           </td>
           <td>
             <div className="line-clamp-2 wrap-anywhere text-muted">{attempt.explanation}</div>

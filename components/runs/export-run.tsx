@@ -40,7 +40,7 @@ export function ExportRun({ runId }: { runId: string }) {
         </Button>
       }
       title="Export this run"
-      description="The same files as the export command writes."
+      description="The same files as the export command writes. Their verdicts are the tested ones."
       action="Download"
       submit={async (form) => {
         download(await trpc.runs.export.mutate({ runId, form: form.text('form') ?? '' }));

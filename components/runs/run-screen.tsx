@@ -8,6 +8,7 @@ import { useEarlyCharts } from '@/components/analysis/use-early-charts';
 import { api, type Outputs } from '@/components/api/client';
 import { routes } from '@/components/api/routes';
 import { useUrlState } from '@/components/api/use-url-state';
+import { JudgementPanel } from '@/components/judgement/panels';
 import { RejudgedNotice } from '@/components/rejudge/rejudged-notice';
 import { hasDetails, ScoreboardDetails } from '@/components/scoreboard/details';
 import { Headline } from '@/components/scoreboard/headline';
@@ -76,6 +77,7 @@ function Run({ run }: { run: Outputs['runs']['get'] }) {
       <RunSummary run={run} />
       {scoreboard && <Headline of={scoreboard} />}
       <RejudgedNotice runId={run.id} />
+      <JudgementPanel runIds={[run.id]} />
       <LeftOutTasks
         groups={run.leftOut}
         heldActions={

@@ -1,13 +1,14 @@
 import clsx from 'clsx';
 import { Flag, TriangleAlert } from 'lucide-react';
 import type { Outputs } from '@/components/api/client';
+import { AdjustedRate } from '@/components/judgement/adjusted-rate';
 import { formatCount, formatPercent } from '@/components/ui/format';
 import type { RunCounts } from '@/server/domain/run';
 import { countBehind, type Interval, type PassRate } from '@/server/domain/statistics';
 import { plural } from '@/server/domain/words';
 import { RunLabels } from './marks';
 
-type Run = Pick<Outputs['runs']['get'], 'rate' | 'counts' | 'labels' | 'kind' | 'flagged'>;
+type Run = Pick<Outputs['runs']['get'], 'rate' | 'adjusted' | 'counts' | 'labels' | 'kind' | 'flagged'>;
 
 export function progressOf(counts: RunCounts) {
   const done = counts.resolved + counts.unresolved + counts.technical_failure + counts.unscored;
@@ -36,7 +37,13 @@ export const formatInterval = ({ low, high }: Interval): string =>
   `${Math.floor(low * 100)}–${Math.ceil(high * 100)}%`;
 
 /** A rate never appears without its interval, its technical failures and its labels. */
-export function Score({ run: { rate, counts, labels, flagged }, large }: { run: Run; large?: boolean }) {
+export function Score({
+  run: { rate, adjusted, counts, labels, flagged },
+  large,
+}: {
+  run: Run;
+  large?: boolean;
+}) {
   const failures = counts.technical_failure;
   return (
     <div className="tabular-nums">
@@ -69,6 +76,7 @@ export function Score({ run: { rate, counts, labels, flagged }, large }: { run: 
           'No verdicts'
         )}
       </div>
+      {adjusted && <AdjustedRate of={adjusted} large={large} />}
     </div>
   );
 }

@@ -6,6 +6,7 @@ import { api, type Outputs } from '@/components/api/client';
 import { routes } from '@/components/api/routes';
 import { useUrlState } from '@/components/api/use-url-state';
 import { DiffView } from '@/components/diff/diff-view';
+import { TaskJudgement } from '@/components/judgement/panels';
 import { HeldNotice } from '@/components/review/review-links';
 import { MarkBadge } from '@/components/ui/badge';
 import { ButtonLink } from '@/components/ui/button';
@@ -101,6 +102,7 @@ function TaskPage({ task }: { task: Task }) {
           task={task.name}
         />
       )}
+      <TaskJudgement dataset={dataset.id} task={task.name} />
       <Tabs
         current={tab}
         choices={[

@@ -23,6 +23,7 @@ import {
   materializeCommand,
   tasksCommand,
 } from './commands/datasets';
+import { excludeCommand, noteCommand, notesCommand, overrideCommand, tagCommand } from './commands/judgement';
 import { mineCommand } from './commands/mine';
 import { miningCommand } from './commands/mining';
 import { priceCommand, providerCommand } from './commands/models';
@@ -74,6 +75,13 @@ const GROUPS: Record<string, Record<string, CommandDefinition>> = {
     leaderboard: leaderboardCommand,
     ask: askCommand,
     questions: questionsCommand,
+  },
+  'Add your own judgement': {
+    note: noteCommand,
+    tag: tagCommand,
+    exclude: excludeCommand,
+    override: overrideCommand,
+    notes: notesCommand,
   },
   'Publish results': { export: exportCommand, 'final-report': finalReportCommand, verify: verifyCommand },
   'Share the installation': {

@@ -1,4 +1,5 @@
 import type { Run } from '@/server/db/runs';
+import { describeAdjusted } from '@/server/domain/judgement';
 import type { LeftOutGroup, RunCounts, RunLabel } from '@/server/domain/run';
 import { listSome, percent, plural } from '@/server/domain/words';
 import { writeOutputFolder } from '@/server/reports/output-folder';
@@ -63,6 +64,7 @@ export function summaryLines({ run, scoreboard }: RunReport): string[] {
   return [
     ...(scoreboard ? [describeScoreboard(scoreboard), ''] : []),
     `Run ${run.id} is ${run.status}: ${describeCounts(run.counts, run.labels)}`,
+    ...(run.adjusted ? [describeAdjusted(run.adjusted)] : []),
     ...(run.status_reason ? [run.status_reason] : []),
     ...metricLines(run, Boolean(scoreboard)),
     ...leftOutLines(run.left_out),

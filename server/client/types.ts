@@ -59,6 +59,10 @@ export interface Attempt {
   status: 'queued' | 'running' | 'finished' | 'cancelled';
   /** Null while pending, when cancelled, and where the task has no checks. */
   verdict: Verdict | null;
+  /** A person's verdict, where one stands beside the tested `verdict`. */
+  override?: { verdict: Verdict; reason: string };
+  /** Set where a person found the task unfair. */
+  excluded?: { reason: string };
   reason: string | null;
   explanation: string | null;
   flags: string[];
@@ -103,6 +107,8 @@ export interface RunReport {
     title: string;
     /** Such as `oracle`: reasons not to take the rate at face value. */
     labels: string[];
+    /** Both rates, where a person overrode a verdict or excluded a task. */
+    adjusted?: Record<'overrides' | 'excluded', number> & Record<'tested' | 'rate', { value: number } | null>;
     dataset: Pick<Dataset, 'id' | 'name' | 'content_hash'>;
     config: Record<string, unknown>;
     cost: number | null;

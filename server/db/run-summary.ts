@@ -1,9 +1,11 @@
 import { and, asc, count, desc, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm';
 import { mapValues } from 'es-toolkit';
+import { type AdjustedRate, plainRate } from '@/server/domain/judgement';
 import type { RunCounts } from '@/server/domain/run';
 import { type PassRate, passRate, type SampleGroup, stoppedEarly } from '@/server/domain/statistics';
 import type { Db } from './client';
 import type { Dataset } from './datasets';
+import { adjustedRates } from './judgement/rates';
 import type { Run } from './runs';
 import { attempts, datasets, runs } from './schema';
 
@@ -97,6 +99,8 @@ export interface RunSummary<Row = Run> {
   spend: ReturnType<typeof describeTally>['spend'];
   /** Null for a validation, and until an attempt has a verdict. */
   rate: PassRate | null;
+  /** Both rates, where a person overrode a verdict or excluded a task. */
+  adjusted: AdjustedRate | null;
   /** Attempts that have a verdict and a flag. */
   flagged: number;
 }
@@ -113,10 +117,11 @@ export async function summarise<Row extends Pick<Run, 'id' | 'kind' | 'datasetId
       .where(and(inArray(attempts.runId, ids), only))
       .groupBy(attempts.runId);
   const { id, name, contentHash } = datasets;
-  const [ofAll, ofFlagged, named] = await Promise.all([
+  const [ofAll, ofFlagged, named, judged] = await Promise.all([
     tallies(),
     tallies(isFlagged),
     db.select({ id, name, contentHash }).from(datasets).where(inArray(id, datasetIds)),
+    adjustedRates(db, ids),
   ]);
   return Promise.all(
     rows.map(async (run) => {
@@ -124,11 +129,14 @@ export async function summarise<Row extends Pick<Run, 'id' | 'kind' | 'datasetId
       const tally = ofAll.find(isOwn) ?? NO_TALLY;
       const flagged = ofFlagged.find(isOwn) ?? NO_TALLY;
       const groups = () => sampleGroups(db, eq(attempts.runId, run.id));
+      const rate = run.kind === 'validation' ? null : await rateOf(tally, groups, run);
+      const adjusted = run.kind !== 'validation' && judged.get(run.id);
       return {
         run,
         dataset: named.find((dataset) => dataset.id === run.datasetId) as RunSummary['dataset'],
         ...describeTally(tally),
-        rate: run.kind === 'validation' ? null : await rateOf(tally, groups, run),
+        rate,
+        adjusted: adjusted ? { ...adjusted, tested: plainRate(rate) } : null,
         flagged: flagged.resolved + flagged.unresolved + flagged.technical_failure,
       };
     }),

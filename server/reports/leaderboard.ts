@@ -53,7 +53,7 @@ export async function leaderboard(db: Db, dataset: Dataset) {
       rank: ranked.includes(one) ? 1 + ranked.findIndex((other) => other.rate.value === rate.value) : null,
       unranked: ranked.includes(one) ? null : isOracle(one) ? ('oracle' as const) : ('partial' as const),
       ...pick(run, ['id', 'title', 'kind', 'status', 'labels']),
-      ...pick(one, ['rate', 'counts', 'flagged', 'tasks']),
+      ...pick(one, ['rate', 'adjusted', 'counts', 'flagged', 'tasks']),
       /** Null where no model was called. */
       spend: spend.known > 0 || !spend.complete ? spend : null,
       cost_per_attempt: isPriced ? spend.known / rate.judged : null,

@@ -3,9 +3,11 @@ import { pick } from 'es-toolkit';
 import { benchmarkFor, benchmarks } from '@/server/benchmarks';
 import type { Db } from '@/server/db/client';
 import { requireDataset } from '@/server/db/datasets';
+import { decisionsOf } from '@/server/db/judgement/list';
 import { duosOf } from '@/server/db/run-metrics';
 import type { Run } from '@/server/db/runs';
 import { attempts, evaluations, tasks } from '@/server/db/schema';
+import { adjustmentsOf } from '@/server/domain/judgement';
 import type { AttemptFacts, RunFacts, TaskFacts } from '@/server/domain/run-facts';
 import type { Scoreboard } from '@/server/domain/scoreboard';
 import { type PairedFigure, pairFigures } from '@/server/domain/scoreboard/side-by-side';
@@ -41,26 +43,38 @@ export const benchmarkOf = async (db: Db, datasetId: string) =>
   benchmarkFor((await requireDataset(db, datasetId)).format);
 
 export async function runFacts(db: Db, run: Run): Promise<RunFacts> {
-  const [dataset, rows, duos] = await Promise.all([
+  const [dataset, rows, duos, decided] = await Promise.all([
     requireDataset(db, run.datasetId),
     attemptRows(db, run),
     run.config.solver.name === 'duo' ? duosOf(db, run.id) : null,
+    run.kind === 'validation' ? null : decisionsOf(db, run.id),
   ]);
   // A refused attempt made no call and cost nothing. Where none made a call, the candidates were paid for elsewhere.
   const isMetered = rows.some(({ attempt }) => attempt.modelCalls > 0);
   const byIndex = new Map<number, TaskFacts>();
   for (const { index, name, hash, title, labels, attempt, ...row } of rows) {
-    const task = byIndex.get(index) ?? { index, task_id: name, task_hash: hash, title, labels, attempts: [] };
+    const excluded = decided?.excluded.get(name);
+    const task = byIndex.get(index) ?? {
+      index,
+      task_id: name,
+      task_hash: hash,
+      title,
+      labels,
+      ...(excluded && { excluded }),
+      attempts: [],
+    };
     byIndex.set(index, task);
     const { id, sample, status, scores, tokens } = attempt;
     // An attempt that is being graded again has no verdict until that ends.
     const [verdict, reason] = status === 'finished' ? [attempt.verdict, attempt.reason] : [null, null];
+    const override = status === 'finished' && decided?.overrides.get(id);
     const turnScores = row.turns?.map((turn) => turn[1]);
     task.attempts.push({
       id,
       sample,
       status,
       verdict,
+      ...(override && { override }),
       reason,
       scores,
       tokens,
@@ -93,8 +107,15 @@ const scorerOf = (format: string, kind: Run['kind']) =>
   kind === 'validation' ? undefined : benchmarks.find((benchmark) => benchmark.format === format)?.scoreboard;
 
 function scoreboardOf(facts: RunFacts): Scoreboard | null {
-  const board = scorerOf(facts.dataset.format, facts.run.kind)?.(facts) ?? null;
-  return board && stoppedEarly(facts.run) ? { ...board, stopped_early: true } : board;
+  const board = scorerOf(facts.dataset.format, facts.run.kind)?.(facts);
+  if (!board) return null;
+  // A benchmark's own metrics rest on its scores, which a person's verdict does not give.
+  const ignored = adjustmentsOf([facts])?.summary;
+  return {
+    ...board,
+    ...(ignored && { notes: [...board.notes, `These figures are as tested, and ignore ${ignored}.`] }),
+    ...(stoppedEarly(facts.run) && { stopped_early: true }),
+  };
 }
 
 export function scoreboardsOf(

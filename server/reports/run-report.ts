@@ -2,6 +2,7 @@ import { and, asc, eq } from 'drizzle-orm';
 import { pick, uniq } from 'es-toolkit';
 import { batches, type Db } from '@/server/db/client';
 import { artifactsOf, resultsOf } from '@/server/db/evaluations';
+import { decisionsOf, type Note, notesOf } from '@/server/db/judgement/list';
 import { describeSpend, duosOf, duoSummary, passRates, ratesByTurn, runSpend } from '@/server/db/run-metrics';
 import { type RunSummary, summaryOf } from '@/server/db/run-summary';
 import type { Run } from '@/server/db/runs';
@@ -21,11 +22,12 @@ function secondsWorked(clock: WorkClock): number | null {
 }
 
 /** The `run` object of the CLI's JSON. */
-export function describeRun({ run, dataset, counts }: RunSummary) {
+export function describeRun({ run, dataset, counts, adjusted }: RunSummary) {
   return {
     ...pick(run, ['id', 'kind', 'title', 'status']),
     status_reason: run.statusReason,
     counts,
+    adjusted: adjusted ?? undefined,
     labels: run.labels,
     left_out: run.leftOut,
     dataset: { id: dataset.id, name: dataset.name, content_hash: dataset.contentHash },
@@ -43,6 +45,25 @@ export function describeRun({ run, dataset, counts }: RunSummary) {
 /** Logs do not say what their run spent. */
 const unknownCost = ({ labels }: Run): { cost?: null } =>
   labels.includes('imported_logs') ? { cost: null } : {};
+
+/** What people said of an attempt and of its task. A field is absent where they said nothing. */
+async function judgementLookup(db: Db, runId: string) {
+  const [{ overrides, excluded }, notes] = await Promise.all([decisionsOf(db, runId), notesOf(db, runId)]);
+  const notesByTask = Map.groupBy(notes, (note) => note.task_id);
+  return (attemptId: number, task: string) => {
+    const own = notesByTask.get(task)?.filter(({ attempt_id: id }) => id === null || id === attemptId);
+    const texts = (wanted: Note['kind']) => {
+      const found = uniq(own?.flatMap(({ kind, text }) => (kind === wanted ? text : [])) ?? []);
+      return found.length > 0 ? found : undefined;
+    };
+    return {
+      override: overrides.get(attemptId),
+      excluded: excluded.get(task),
+      tags: texts('tag'),
+      notes: texts('note'),
+    };
+  };
+}
 
 async function describeAttempts(db: Db, run: Run) {
   const rows = await db
@@ -63,6 +84,7 @@ async function describeAttempts(db: Db, run: Run) {
     .where(eq(attempts.runId, run.id))
     .orderBy(asc(tasks.position), asc(attempts.sample));
   const duos = await duosOf(db, run.id);
+  const judgementOf = await judgementLookup(db, run.id);
   const described = [];
   for (const batch of batches(rows, 200)) {
     const evaluationIds = batch.flatMap(({ attempt }) => attempt.evaluationId ?? []);
@@ -74,6 +96,7 @@ async function describeAttempts(db: Db, run: Run) {
         task_id: row.name,
         index: row.position,
         ...pick(attempt, ['sample', 'status', 'verdict', 'reason', 'explanation']),
+        ...judgementOf(attempt.id, row.name),
         flags: attempt.flags.map(({ code }) => code),
         flag_details: attempt.flags,
         scores: attempt.scores,

@@ -2,6 +2,7 @@ import { attemptsRouter, evaluationsRouter, rejudgeRouter, textRouter } from './
 import { clientRouter } from './client';
 import { compareRouter, finalReportRouter, leaderboardRouter, scoreboardRouter } from './compare';
 import { datasetsRouter, taskFilesRouter, tasksRouter } from './datasets';
+import { judgementRouter } from './judgement';
 import { launchRouter } from './launch';
 import { miningRouter } from './mining';
 import { questionsRouter } from './questions';
@@ -21,6 +22,7 @@ export const appRouter = router({
   evaluations: evaluationsRouter,
   evidence: evidenceRouter,
   finalReport: finalReportRouter,
+  judgement: judgementRouter,
   launch: launchRouter,
   leaderboard: leaderboardRouter,
   mining: miningRouter,

@@ -35,6 +35,7 @@ import {
 import { requireEvidence } from '@/server/reports/evidence/verify';
 import type { ChangedVerdict } from '@/server/reports/evidence/verify-attempt';
 import type { HashedFolder } from '@/server/reports/hashed-folder';
+import { importJudgement } from './import-judgement';
 import { IMPORTED_RUN } from './import-run';
 
 type Insert<Table extends { $inferInsert: unknown }> = Table['$inferInsert'];
@@ -253,6 +254,7 @@ export async function importEvidence(
         await insertAttempt(tx, folder, attemptFolder(index, attempt.sample), attempt, links, change);
       }
     }
+    await importJudgement(tx, id, folder, facts);
   });
   return { run: await requireRun(db, id), notices: folder.notices };
 }

@@ -16,6 +16,7 @@ import {
   type GateRule,
   type GateSettings,
 } from '@/server/domain/gate';
+import { describeAdjusted } from '@/server/domain/judgement';
 import { redact } from '@/server/domain/redact';
 import { sideBySide } from '@/server/domain/scoreboard/side-by-side';
 import { figureColumns } from '@/server/domain/scoreboard/wording';
@@ -209,6 +210,9 @@ function describeLeaderboard({ dataset, leader, runs }: Leaderboard): string {
       ...rows,
     ]),
     "Technical failures count as not resolved. Differences are paired, in points, and p has Holm's correction.",
+    ...runs.flatMap(({ id, adjusted }) =>
+      adjusted ? `${id} is ranked as tested. ${describeAdjusted(adjusted)}` : [],
+    ),
     ...ownMetrics(runs),
   ].join('\n\n');
 }

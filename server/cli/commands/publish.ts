@@ -1,7 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import path from 'node:path';
+import { summaryOf } from '@/server/db/run-summary';
 import { findRun } from '@/server/db/runs';
 import { describeProblem, PatchcourtError } from '@/server/domain/errors';
+import { describeAdjusted } from '@/server/domain/judgement';
 import { plural } from '@/server/domain/words';
 import { badFile } from '@/server/files/bytes';
 import { readTextFile } from '@/server/files/text';
@@ -29,9 +31,11 @@ export const exportCommand: CommandDefinition = (command, session) => {
       await exportRun(await session.db(), run, form, output);
       const caveat =
         run.status === 'finished' ? '' : ` The run is ${run.status}, so this is only what it has so far.`;
+      const { adjusted } = await summaryOf(await session.db(), run);
+      const judged = adjusted ? `\nIts verdicts are the tested ones. ${describeAdjusted(adjusted)}` : '';
       session.outcome = {
-        json: { run_id: id, status: run.status, form: form.name, output },
-        text: `Wrote ${output}.${caveat}`,
+        json: { run_id: id, status: run.status, form: form.name, output, adjusted: adjusted ?? undefined },
+        text: `Wrote ${output}.${caveat}${judged}`,
       };
     });
 };

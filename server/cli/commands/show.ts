@@ -2,6 +2,7 @@ import path from 'node:path';
 import type { Db } from '@/server/db/client';
 import { latestRuns } from '@/server/db/run-summary';
 import { leftOutOf } from '@/server/db/turns';
+import { describeAdjusted } from '@/server/domain/judgement';
 import { laneName } from '@/server/domain/lanes';
 import { describeLeftOut } from '@/server/domain/left-out';
 import { isFailingBucket } from '@/server/domain/tests';
@@ -24,7 +25,10 @@ export const listCommand: CommandDefinition = (command, session) =>
         run.dataset.name,
         run.title,
         run.status,
-        run.kind === 'validation' ? '' : describeCounts(run.counts, run.labels),
+        run.kind === 'validation'
+          ? ''
+          : describeCounts(run.counts, run.labels) +
+            (run.adjusted ? `. ${describeAdjusted(run.adjusted)}` : ''),
       ]);
       const headings = ['RUN', 'CREATED (UTC)', 'DATASET', 'SOLVER', 'STATUS', 'RESULT'];
       session.outcome = { json: { runs: listed }, text: listing(headings, lines, 'No runs yet.') };
@@ -61,7 +65,12 @@ function describeAttempt(attempt: FullAttempt): string[] {
     ({ phase, duration_ms }) =>
       `${phase} ${duration_ms === null ? '…' : `${(duration_ms / 1000).toFixed(2)} s`}`,
   );
+  const { override, excluded, tags, notes = [] } = attempt;
   const facts = [
+    ['overridden', override && `as ${override.verdict}, by ${override.by}: ${override.reason}`],
+    ['excluded', excluded && `by ${excluded.by}: ${excluded.reason}`],
+    ['tags', tags?.join(', ')],
+    ...notes.map((note) => ['note', note]),
     ...attempt.flag_details.flatMap(({ message, hunks = [] }) => [
       ['flag', message],
       ...hunks.flatMap(({ path: file, line, text }) =>

@@ -5,6 +5,7 @@ import { datasetHash, hashJson } from '@/server/domain/hash';
 import { type RunFacts, runFactsSchema } from '@/server/domain/run-facts';
 import { badFile } from '@/server/files/bytes';
 import { HashedFolder, MANIFEST, readManifest } from '../hashed-folder';
+import { verifyJudgement } from './judgement';
 import {
   TASK_LIST,
   type TaskList,
@@ -69,7 +70,8 @@ function checkAttemptsListed(folder: HashedFolder, { tasks, run }: RunFacts): vo
   );
   for (const place of present)
     if (!listed.has(place)) folder.report(FACTS, `leaves out the attempt in attempts/${place}`);
-  if (run.status === 'finished' && attempts.some(({ status }) => status !== 'finished'))
+  const ends = run.labels.includes('stopped_early') ? ['finished', 'cancelled'] : ['finished'];
+  if (run.status === 'finished' && attempts.some(({ status }) => !ends.includes(status)))
     folder.report(FACTS, 'the run is called finished, but not all its attempts are');
 }
 
@@ -89,6 +91,7 @@ export async function verifyEvidence(root: string) {
   if (facts) {
     if (taskList) checkTaskList(folder, taskList, facts);
     checkAttemptsListed(folder, facts);
+    await verifyJudgement(folder, facts);
     for (const { sha256 } of agentInputsSchema.safeParse(facts.run.config).data?.files ?? [])
       await folder.read(inputFile(sha256), sha256);
     for (const task of facts.tasks)

@@ -11,6 +11,7 @@ import type { TaskFacts } from '@/server/domain/run-facts';
 import type { ExportForm } from '../exports/publish';
 import { HashedFolderWriter } from '../hashed-folder';
 import { runFacts } from '../run-facts';
+import { writeJudgement } from './judgement';
 import {
   attachmentFile,
   attemptFolder,
@@ -167,6 +168,7 @@ export function writeEvidence(store: Db, { id }: Pick<Run, 'id'>, root: string):
     const known = await listTasks(db, run.datasetId);
     const { excerptHashes } = await requireDataset(db, run.datasetId);
     await out.writeJson(FACTS, facts);
+    await writeJudgement(db, out, facts);
     await out.writeJson(TASK_LIST, {
       format: facts.dataset.format,
       task_hashes: excerptHashes ?? known.map(({ contentHash }) => contentHash),

@@ -258,7 +258,7 @@ function agentIn({ solver }: Run['config'], role: ModelRole) {
 
 /** A file for each role that spoke with a model. `trajectory.json` is that of the role whose candidate counts. */
 async function trajectoriesOf(db: Db, run: Run, attempt: AttemptReport): Promise<Files> {
-  const { task_id, sample, verdict, reason, flags, scores, duo } = attempt;
+  const { task_id, sample, verdict, reason, flags, scores, duo, override, excluded } = attempt;
   const last = await lastTurnOf(db, attempt.id);
   const rows = last ? await eventsUpTo(db, last.id) : [];
   const all = rows.map((row) => ({ ...row, copied: row.attemptId !== attempt.id }));
@@ -270,7 +270,19 @@ async function trajectoriesOf(db: Db, run: Run, attempt: AttemptReport): Promise
       session_id: session,
       trajectory_id: `${session}/${role}`,
       agent: { ...agentIn(run.config, role), model_name: run.config.roles[role]?.model, extra: { role } },
-      extra: { run_id: run.id, run_labels: run.labels, task_id, sample, verdict, reason, flags, scores, duo },
+      extra: {
+        run_id: run.id,
+        run_labels: run.labels,
+        task_id,
+        sample,
+        verdict,
+        reason,
+        flags,
+        scores,
+        duo,
+        override,
+        excluded,
+      },
     };
     const trajectory = trajectoryOf(
       head,

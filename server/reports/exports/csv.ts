@@ -24,6 +24,14 @@ export const csvForm: ExportForm = {
         [K in keyof AttemptReport]: AttemptReport[K] extends Value ? K : never;
       }[keyof AttemptReport][]
     ) => names.map((name): Column => [name, (attempt) => attempt[name]]);
+    const judged: Column[] = [
+      ['override', ({ override }) => override?.verdict],
+      ['override_reason', ({ override }) => override?.reason],
+      ['excluded_reason', ({ excluded }) => excluded?.reason],
+      ['tags', ({ tags }) => tags?.join(' ')],
+      ['notes', ({ notes }) => notes?.join('\n')],
+    ];
+    const isJudged = attempts.some((attempt) => judged.some(([, valueOf]) => valueOf(attempt)));
     const columns: Column[] = [
       ['run_id', () => run.id],
       ...fields('index', 'task_id', 'sample', 'status', 'verdict', 'reason', 'explanation'),
@@ -35,6 +43,7 @@ export const csvForm: ExportForm = {
       ['seconds', (attempt) => attempt.work_seconds],
       ...fields('candidate_sha256', 'image_id'),
       ...scores.map((name): Column => [`score_${name}`, (attempt) => attempt.scores?.[name]]),
+      ...(isJudged ? judged : []),
     ];
     const rows = [
       columns.map(([heading]) => heading),

@@ -1,4 +1,5 @@
 import { writeFile } from 'node:fs/promises';
+import { describeAdjusted } from '@/server/domain/judgement';
 import { showControls } from '@/server/domain/words';
 import { escapeMarkup } from '@/server/files/write';
 import { type AttemptReport, runReport } from '../run-report';
@@ -17,20 +18,24 @@ function outcomeOf({ status, verdict }: AttemptReport) {
 }
 
 function childrenOf(attempt: AttemptReport): string[] {
-  const { status, explanation, reason, buckets, flag_details: flags } = attempt;
+  const { status, explanation, reason, buckets, flag_details: flags, override, excluded } = attempt;
   const outcome = outcomeOf(attempt);
   const message = status === 'finished' ? (explanation ?? '') : `The attempt is ${status}.`;
   const failing = (['fail_to_fail', 'pass_to_fail'] as const).flatMap((bucket) =>
     buckets[bucket].map((name) => text(`${bucket}: ${name}`)),
   );
-  const flagged = flags.map((flag) => text(`${flag.code}: ${flag.message}`));
+  const remarks = [
+    ...flags.map((flag) => `${flag.code}: ${flag.message}`),
+    ...(override ? [`overridden as ${override.verdict}: ${override.reason}`] : []),
+    ...(excluded ? [`excluded: ${excluded.reason}`] : []),
+  ].map(text);
   const children = [];
   if (outcome === 'skipped') children.push(`<skipped${attributes({ message })}/>`);
   else if (outcome)
     children.push(
       `<${outcome}${attributes({ message, type: reason ?? '' })}>${failing.join('\n')}</${outcome}>`,
     );
-  if (flagged.length > 0) children.push(`<system-out>${flagged.join('\n')}</system-out>`);
+  if (remarks.length > 0) children.push(`<system-out>${remarks.join('\n')}</system-out>`);
   return children;
 }
 
@@ -57,6 +62,7 @@ export const junitForm: ExportForm = {
       status: run.status,
       labels: run.labels.join(' '),
       dataset_hash: summary.dataset.content_hash,
+      ...(summary.adjusted && { adjusted: describeAdjusted(summary.adjusted) }),
     };
     const testCase = (attempt: AttemptReport) => {
       const name = hasSamples ? `${attempt.task_id}#${attempt.sample}` : attempt.task_id;

@@ -164,7 +164,7 @@ export const turnsForm: ExportForm = {
     const report = await runReport(db, run);
     const names = taskFolderNames(report.attempts.map(({ task_id }) => task_id));
     const episodes = [];
-    for (const { id, task_id, sample, status, verdict } of report.attempts) {
+    for (const { id, task_id, sample, status, verdict, override, excluded } of report.attempts) {
       const own = await db.select().from(turns).where(eq(turns.attemptId, id)).orderBy(asc(turns.id));
       const folder = `${names.get(task_id)}#${sample}`;
       const candidateName = (await answerTraitsOf(db, id)).fileName;
@@ -174,7 +174,16 @@ export const turnsForm: ExportForm = {
           await turnFiles(db, run, turn, candidateName),
         );
       }
-      episodes.push({ task_id, sample_id: sample, folder, turns: own.length, status, verdict });
+      episodes.push({
+        task_id,
+        sample_id: sample,
+        folder,
+        turns: own.length,
+        status,
+        verdict,
+        override,
+        excluded,
+      });
     }
     await writeFiles(root, { 'experiment.json': jsonText({ ...report.run, episodes }) });
   },
