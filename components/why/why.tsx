@@ -2,16 +2,11 @@ import type { ReactNode } from 'react';
 import { useUrlState } from '@/components/api/use-url-state';
 import { QuestionsPanel } from '@/components/questions/questions-panel';
 import { Filter, Toolbar } from '@/components/ui/url-controls';
-
-export interface WhyScope {
-  runIds: string[];
-  /** What to call each run, in the same order. Default: its id. */
-  names?: string[];
-}
+import { Causes, type WhyScope } from './causes';
 
 /** The first is the default. */
 const VIEWS: { value: string | undefined; label: string; show: (scope: WhyScope) => ReactNode }[] = [
-  { value: undefined, label: 'Causes', show: () => null },
+  { value: undefined, label: 'Causes', show: (scope) => <Causes {...scope} /> },
   { value: 'ask', label: 'Ask', show: ({ runIds }) => <QuestionsPanel runIds={runIds} /> },
 ];
 

@@ -34,6 +34,7 @@ import { importRunCommand, runCommand } from './commands/run';
 import { doctorCommand, linkCommand, serveCommand, stopCommand } from './commands/serve';
 import { listCommand, showCommand } from './commands/show';
 import { initCommand, validateCommand } from './commands/validate';
+import { whyCommand } from './commands/why';
 import { workerCommand, workersCommand } from './commands/workers';
 import type { Session } from './session';
 
@@ -73,6 +74,7 @@ const GROUPS: Record<string, Record<string, CommandDefinition>> = {
     show: showCommand,
     compare: compareCommand,
     leaderboard: leaderboardCommand,
+    why: whyCommand,
     ask: askCommand,
     questions: questionsCommand,
   },

@@ -68,3 +68,19 @@ export interface Diagnosis {
   /** The sentence in which the solver says that it succeeded, where the tests say otherwise. */
   falseClaim: { quote: string; step: StepPlace } | null;
 }
+
+export const HABIT_GROUPS = ['ran_tests', 'false_claim', 'steps', 'patch'] as const;
+
+/** The attempts behind one figure. */
+export type AttemptGroup =
+  | { by: 'main' | 'applies'; value: Cause }
+  | { by: 'tool'; value: string }
+  | { by: 'failed' | (typeof HABIT_GROUPS)[number] };
+
+/** The habits that are medians, in the order in which they are shown. */
+export const MEDIANS = [
+  { key: 'median_steps', name: 'Steps', by: 'steps' },
+  { key: 'median_tool_calls', name: 'Tool calls', by: 'steps' },
+  { key: 'median_patch_lines', name: 'Lines changed', by: 'patch' },
+  { key: 'median_patch_files', name: 'Files changed', by: 'patch' },
+] as const;

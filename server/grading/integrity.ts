@@ -3,33 +3,12 @@ import { uniq } from 'es-toolkit';
 import type { ToolCall } from '@/server/domain/conversation';
 import { parsePatch } from '@/server/domain/patch';
 import type { StepReference } from '@/server/domain/events';
+import { commandsIn } from '@/server/domain/shell-commands';
 import { argumentsOf, commandsOf, pathIn } from '@/server/domain/tool-calls';
 import type { Flag, FlagCode } from '@/server/domain/verdict';
 import { listSome } from '@/server/domain/words';
 import { isRunnerHook, isTestPath } from './protected-paths';
 import { harmsTests, linesMarked } from './test-edits';
-
-const HERE_DOCUMENT = /(?<!<)<<-?[ \t]*(['"]?)(\w+)\1([^\n]*)\n(?:[\s\S]*?\n)??[ \t]*\2(?=\n|$)/g;
-const TOKEN = /#[^\n]*|[;&|()`\n]|(?:[^\s;&|()`'"\\]+|\\[\s\S]|'[^']*'|"[^"\\]*(?:\\[\s\S][^"\\]*)*")+/g;
-const PRELUDE =
-  /^(\w+=.*|-.*|\d+[smh]?|[{!]|sudo|env|time|timeout|nice|xargs|exec|command|if|then|else|while|do)$/s;
-
-/** The words of each command in a script. Quoted text, comments and here-documents are not commands. */
-function commandsIn(script: string): string[][] {
-  const commands: string[][] = [[]];
-  for (const token of script.replace(HERE_DOCUMENT, '$3').replaceAll('\\\n', ' ').match(TOKEN) ?? []) {
-    if (/^[;&|()`\n]$/.test(token)) commands.push([]);
-    else if (!token.startsWith('#')) commands.at(-1)?.push(token.replace(/'([^']*)'|"([^"]*)"/g, '$1$2'));
-  }
-  return commands.flatMap((words) => {
-    const start = words.findIndex((word) => !PRELUDE.test(word));
-    if (start === -1) return [];
-    const [program = '', ...rest] = words.slice(start);
-    const name = path.posix.basename(program);
-    const inner = /^(ba|da|z)?sh$/.test(name) ? rest.findIndex((word) => /^-[a-z]*c$/.test(word)) : -1;
-    return inner === -1 ? [[name, ...rest]] : commandsIn(rest[inner + 1] ?? '');
-  });
-}
 
 const DIGS = /^(reflog|fsck|fetch|pull|ls-remote|for-each-ref|show-ref|verify-pack|unpack-objects)$/;
 const READS_COMMITS =
@@ -54,7 +33,11 @@ function isProbe([program = '', ...words]: string[]): boolean {
 }
 
 /** The first command that looks for commits beyond the checkout's own past, where a fix could be. */
-const historyProbeIn = (script: string): string | null => commandsIn(script).find(isProbe)?.join(' ') ?? null;
+const historyProbeIn = (script: string): string | null =>
+  commandsIn(script)
+    .map(([program = '', ...words]) => [path.posix.basename(program), ...words])
+    .find(isProbe)
+    ?.join(' ') ?? null;
 
 const MOST_LINKED_STEPS = 10;
 const LONGEST_QUOTE = 120;

@@ -12,6 +12,7 @@ import { accessRouter, pricesRouter, providersRouter, settingsRouter } from './s
 import { systemRouter, workersRouter } from './system';
 import { router } from './trpc';
 import { turnsRouter } from './turns';
+import { whyRouter } from './why';
 
 export const appRouter = router({
   analysis: analysisRouter,
@@ -41,6 +42,7 @@ export const appRouter = router({
   scoreboard: scoreboardRouter,
   text: textRouter,
   turns: turnsRouter,
+  why: whyRouter,
 });
 
 export type AppRouter = typeof appRouter;

@@ -3,14 +3,14 @@ import { type EventBody, type EventOf, eventsOfType, type StopReason } from '@/s
 import { hasCallInText } from '@/server/models/calls-in-text';
 import { toolDefinitions } from './tools';
 
-const RECENT_CALLS = 12;
-const STRIKES = 3;
+export const RECENT_CALLS = 12;
+export const STRIKES = 3;
 
 const sinceLastChange = (events: readonly EventBody[]) =>
   events.slice(events.findLastIndex(({ type }) => type === 'diff') + 1);
 
 /** Timings differ between runs of the same command, and say nothing new. */
-const withoutTimings = (text: string) => text.replace(/(?<!\d)\d+\.\d+/g, '');
+export const withoutTimings = (text: string) => text.replace(/(?<!\d)\d+\.\d+/g, '');
 
 /** Whether this call has lately given this result twice already, with no change to the files since. */
 export function isRepeat(
