@@ -3,12 +3,14 @@ import { and, asc, countDistinct, eq, inArray, type SQL, sql } from 'drizzle-orm
 import { union } from 'es-toolkit';
 import { announce } from '@/server/db/changes';
 import type { Db } from '@/server/db/client';
+import { lockExperimentOf } from '@/server/db/experiments';
 import { lockRun, type Run, UNCLAIMED, updateRun } from '@/server/db/runs';
 import { attempts } from '@/server/db/schema';
 import { resumeClock, stopClock } from '@/server/db/work-clock';
 import type { RunLabel } from '@/server/domain/run';
 import { ClaimLost } from '@/server/queue/lease';
 import type { CgroupLimit } from '@/server/sandbox/engine';
+import { holdIfAhead, wakeArms } from './lockstep';
 
 export type Attempt = typeof attempts.$inferSelect;
 
@@ -42,6 +44,7 @@ export function claimAttempt(
   missingLimits: readonly CgroupLimit[] = [],
 ): Promise<Claim | null> {
   return db.transaction(async (tx) => {
+    const experiment = await lockExperimentOf(tx, runId);
     let run = await lockRun(tx, runId);
     if (run.status !== 'queued' && run.status !== 'running') return null;
     const [running] = await tx
@@ -49,6 +52,7 @@ export function claimAttempt(
       .from(attempts)
       .where(inStatus(runId, 'running'));
     if ((running?.size ?? 0) >= run.concurrency) return null;
+    if (experiment && (await holdIfAhead(tx, experiment.id, runId))) return null;
     const next = tx
       .select({ id: attempts.id })
       .from(attempts)
@@ -77,6 +81,7 @@ export function claimAttempt(
     const missing = missingLimits.map((limit) => MISSING_LIMIT_LABELS[limit]);
     const labels = union(run.labels, missing);
     if (labels.length > run.labels.length) run = await updateRun(tx, runId, { labels });
+    if (experiment) await wakeArms(tx, experiment.id);
     await announce(tx, { runId, attemptId: attempt.id, what: 'attempt' });
     return { run, attempt, lease };
   });
@@ -103,8 +108,9 @@ export function whileHeld<T>(
 
 export async function endRunIfDone(tx: Db, run: Run): Promise<void> {
   if (await hasAttempts(tx, run.id, 'queued', 'running')) return;
+  const isCutShort = !run.labels.includes('stopped_early') && (await hasAttempts(tx, run.id, 'cancelled'));
   await updateRun(tx, run.id, {
-    status: (await hasAttempts(tx, run.id, 'cancelled')) ? 'cancelled' : 'finished',
+    status: isCutShort ? 'cancelled' : 'finished',
     statusReason: null,
     finishedAt: run.finishedAt ?? new Date(),
   });

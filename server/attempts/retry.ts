@@ -1,10 +1,11 @@
 import type { Grading } from '@/server/benchmarks/benchmark';
 import type { Db } from '@/server/db/client';
 import { TechnicalFault } from '@/server/domain/errors';
+import { suggestedCap } from '@/server/domain/run';
 import { RegistryDown, waitForImage } from '@/server/images/registry-wait';
 import { ProviderAway } from '@/server/models/model';
 import { hasTriesLeft, isOutage, type WorkerTools } from '@/server/queue/lease';
-import { isWaitingReason, pauseWork } from '@/server/queue/pause';
+import { isWaitingReason, pauseAtCap, pauseWork } from '@/server/queue/pause';
 import { nameOf, type WorkId } from '@/server/queue/queue';
 import { mentionsFullDisk } from '@/server/sandbox/faults';
 import type { Claim } from './claim';
@@ -26,6 +27,8 @@ export async function isRetryable(error: unknown, tools: WorkerTools, claim: Cla
 export async function pauseFor(db: Db, work: WorkId, error: Error): Promise<void> {
   // A waiting run refuses model calls with its own pause reason. That is no new cause, and may be out of date.
   if (isWaitingReason(work, error.message)) return;
+  if (work.type === 'run' && suggestedCap(error.message) !== null)
+    return pauseAtCap(db, work.id, error.message);
   if (error instanceof RegistryDown) waitForImage(nameOf(work), error);
   const waitsFor =
     error instanceof RegistryDown ? error.waitsFor : error instanceof ProviderAway ? 'provider' : null;

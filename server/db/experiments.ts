@@ -1,5 +1,6 @@
 import { asc, eq, getTableColumns, sql } from 'drizzle-orm';
 import { NotFoundError } from '@/server/domain/errors';
+import type { AttemptStatus } from '@/server/domain/run';
 import type { Db } from './client';
 import type { Run } from './runs';
 import { experimentArms, experiments, experimentTasks, runs, tasks } from './schema';
@@ -70,3 +71,38 @@ export async function taskOrderOf(db: Db, experimentId: string): Promise<string[
 /** The cap that a run spends from: its experiment's, or else its own. */
 export const capOf = async (db: Db, run: Pick<Run, 'experimentId' | 'maxCost'>): Promise<number | null> =>
   (run.experimentId ? await requireExperiment(db, run.experimentId) : run).maxCost;
+
+export async function updateExperiment(tx: Db, id: string, change: Partial<Experiment>): Promise<void> {
+  await tx.update(experiments).set(change).where(eq(experiments.id, id));
+}
+
+export async function updateArm(tx: Db, runId: string, change: Partial<Omit<Arm, 'run'>>): Promise<void> {
+  await tx.update(experimentArms).set(change).where(eq(experimentArms.runId, runId));
+}
+
+/** Its arms' runs and their forks. */
+export const runsUnderCap = (db: Db, experimentId: string): Promise<Run[]> =>
+  db.select().from(runs).where(eq(runs.experimentId, experimentId)).orderBy(asc(runs.createdAt));
+
+/**
+ * Its arms, each with the place in the order of its first attempt in one of these statuses, or null if it has
+ * none. Attempts that are only being graded again do not count.
+ */
+export async function armsWithPlaces(db: Db, experimentId: string, ...statuses: AttemptStatus[]) {
+  const firsts = statuses.map(
+    (status) => sql`(
+      select place from experiment_tasks where experiment_id = ${experimentId} and task_id = (
+        select task_id from attempts where run_id = runs.id and status = ${status} and rejudge_plan is null
+        order by id limit 1))`,
+  );
+  return db
+    .select({
+      ...getTableColumns(experimentArms),
+      run: runs,
+      place: sql<number | null>`least(${sql.join(firsts, sql`, `)})`,
+    })
+    .from(experimentArms)
+    .innerJoin(runs, eq(runs.id, experimentArms.runId))
+    .where(eq(experimentArms.experimentId, experimentId))
+    .orderBy(asc(experimentArms.position));
+}

@@ -44,6 +44,8 @@ export interface SlotRequest {
 export interface Spending {
   status: RunStatus | null;
   statusReason: string | null;
+  /** If it has one, the figures below are for all of the experiment's runs. */
+  experimentId: string | null;
   maxCost: number | null;
   /** With the reservations of dead workers, but not those of calls in flight. */
   spent: number;
@@ -89,11 +91,19 @@ async function insertSlot(db: Db, request: SlotRequest, holdsRunLock: boolean): 
     db,
     sql`
     with live as (select pool, slot, run_id, reserved from model_slots where expires_at > clock_timestamp()),
+    payers as (
+      select id, status, concurrency from runs
+      where id = ${runId} or experiment_id = (select experiment_id from runs where id = ${runId})
+    ),
     state as (
-      select status, status_reason, max_cost, concurrency, coalesce(spent, 0) as charged,
-        (select coalesce(sum(reserved), 0) from live where run_id = ${runId}) as reserved,
+      select status, status_reason, experiment_id, coalesce(experiments.max_cost, runs.max_cost) as max_cost,
+        (select sum(concurrency)::int from payers where status in ('queued', 'running')) as concurrency,
+        coalesce(spent_by_deleted_runs, 0) + (
+          select coalesce(sum((select spent from run_spending where run_id = payers.id)), 0) from payers
+        ) as charged,
+        (select coalesce(sum(reserved), 0) from live where run_id in (select id from payers)) as reserved,
         coalesce((select max_in_flight from providers where name = ${provider}), ${defaultCap}::int) as cap
-      from (select) one left join runs on runs.id = ${runId} left join run_spending on run_id = runs.id
+      from (select) one left join runs on runs.id = ${runId} left join experiments on experiments.id = experiment_id
     ),
     room as (
       select slot from state, generate_series(1, cap) slot
@@ -127,8 +137,9 @@ async function insertSlot(db: Db, request: SlotRequest, holdsRunLock: boolean): 
       on conflict (run_id) do update set spent = run_spending.spent + excluded.spent
     )
     select exists (select from taken) as admitted, exists (select from room) as "hadRoom", status,
-      status_reason as "statusReason", max_cost as "maxCost", greatest(0, charged - reserved) as spent,
-      reserved, coalesce(concurrency, 1) as concurrency, (select id::text from called) as "callId"
+      status_reason as "statusReason", experiment_id as "experimentId", max_cost as "maxCost",
+      greatest(0, charged - reserved) as spent, reserved,
+      coalesce(concurrency, 1) as concurrency, (select id::text from called) as "callId"
     from state`,
   );
   return row as Admission;
@@ -137,13 +148,15 @@ async function insertSlot(db: Db, request: SlotRequest, holdsRunLock: boolean): 
 /** One statement. It admits nothing to a run with a spending cap, and says how that run stands. */
 export const takeSlot = (db: Db, request: SlotRequest): Promise<Admission> => insertSlot(db, request, false);
 
-/** Under a lock, because two requests must not both reserve a run's last dollar. */
-export function takeCappedSlot(db: Db, request: SlotRequest): Promise<Admission> {
+/** Under a lock, because two requests must not both reserve a run's or an experiment's last dollar. */
+export function takeCappedSlot(
+  db: Db,
+  request: SlotRequest,
+  experimentId: string | null,
+): Promise<Admission> {
+  const lock = experimentId ? `spending experiment:${experimentId}` : `spending ${request.account?.runId}`;
   return db.transaction(async (tx) => {
-    await executePrepared(
-      tx,
-      sql`select pg_advisory_xact_lock(hashtextextended(${`spending ${request.account?.runId}`}, 0))`,
-    );
+    await executePrepared(tx, sql`select pg_advisory_xact_lock(hashtextextended(${lock}, 0))`);
     return insertSlot(tx, request, true);
   });
 }

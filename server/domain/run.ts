@@ -35,8 +35,8 @@ export interface ProviderChange {
   calls_before: number;
 }
 
-/** What a paused run waits for, if it is to go on by itself. */
-export type RunWait = 'provider' | 'worker' | 'registry' | 'pull_limit';
+/** What a paused run waits for, if it is to go on by itself. `arm`: another of its experiment, which is paused. */
+export type RunWait = 'provider' | 'worker' | 'registry' | 'pull_limit' | 'arm';
 
 export const ATTEMPT_STATUSES = ['queued', 'running', 'finished', 'cancelled'] as const;
 export type AttemptStatus = (typeof ATTEMPT_STATUSES)[number];
@@ -76,7 +76,7 @@ export interface LeftOutGroup {
 export const isOver = (status: RunStatus): boolean => status === 'finished' || status === 'cancelled';
 
 /** The commands that a reason offers to a terminal. A page has controls for them. */
-const RAISE_THE_CAP = / To go on: patchcourt resume \S+ --max-cost ([\d.]+)$/;
+const RAISE_THE_CAP = / To go on: patchcourt (?:experiments )?resume \S+ --max-cost ([\d.]+)$/;
 const OTHER_COMMAND = / (Where \w+ is set, run|Run|To go on): patchcourt .*$/;
 
 export const namesKeyFault = (reason: string): boolean =>

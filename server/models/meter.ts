@@ -139,12 +139,18 @@ function replyLimit(maxCost: number, state: Spending, size: CallSize, bound: Cos
   return Math.max(least, Math.min(most, share, tokensFor(left)));
 }
 
-function capReached(maxCost: number, spent: number, size: CallSize, runId?: string): RunBlocked {
+function capReached(
+  maxCost: number,
+  { spent, experimentId }: Spending,
+  size: CallSize,
+  runId?: string,
+): RunBlocked {
   const next = costAt(size.bound, size.shares ? Math.min(size.most, USUAL_REPLY_TOKENS) : size.most);
   const enough = Math.ceil(Math.max(2 * maxCost, spent + next) * 100) / 100;
+  const resume = experimentId ? `experiments resume ${experimentId}` : `resume ${runId}`;
   return new RunBlocked(
     `The spending cap of ${dollars(maxCost)} is reached: ${dollars(spent)} is spent, and the next call may cost ` +
-      `${dollars(next)}. To go on: patchcourt resume ${runId} --max-cost ${enough}`,
+      `${dollars(next)}. To go on: patchcourt ${resume} --max-cost ${enough}`,
   );
 }
 
@@ -202,7 +208,7 @@ export async function admit(
     signal.throwIfAborted();
     let state = await retryWhileDbDown(() => takeSlot(db, request), signal);
     if (state.admitted) return reservation(db, request, state.callId, null);
-    const { status, statusReason, maxCost, spent, reserved } = state;
+    const { status, statusReason, experimentId, maxCost, spent, reserved } = state;
     if (status === 'paused') throw new RunBlocked(statusReason ?? 'The run is paused.');
     if (maxCost !== null) {
       if (!bound) {
@@ -213,8 +219,9 @@ export async function admit(
       const limit = replyLimit(maxCost, state, size, bound);
       const capped = { ...request, reserve: costAt(bound, limit) };
       const left = maxCost + COST_TOLERANCE - spent - capped.reserve;
-      if (left < 0) throw capReached(maxCost, spent, size, account?.runId);
-      if (left >= reserved) state = await retryWhileDbDown(() => takeCappedSlot(db, capped), signal);
+      if (left < 0) throw capReached(maxCost, state, size, account?.runId);
+      if (left >= reserved)
+        state = await retryWhileDbDown(() => takeCappedSlot(db, capped, experimentId), signal);
       if (state.admitted) return reservation(db, capped, state.callId, limit);
     }
     if (!state.hadRoom) await waitForCapacity(signal);

@@ -1,5 +1,6 @@
 import { and, eq, inArray, isNull } from 'drizzle-orm';
 import type { Db } from '@/server/db/client';
+import { lockExperimentOf, runsUnderCap } from '@/server/db/experiments';
 import { lockMining, stopMining, updateMining } from '@/server/db/minings';
 import { lockRun, type Run, updateRun } from '@/server/db/runs';
 import { minings, runs } from '@/server/db/schema';
@@ -22,6 +23,15 @@ export function pauseRun(db: Db, id: string, reason: string, waitsFor: RunWait |
     await removeJobs(tx, runWork(run.id));
     const statusReason = waitsFor ? reason + autoResumeNote('run') : reason;
     return updateRun(tx, id, { status: 'paused', statusReason, waitsFor });
+  });
+}
+
+/** Pauses a run that has reached its cap, and all that share the cap, for the same reason. */
+export function pauseAtCap(db: Db, id: string, reason: string): Promise<void> {
+  return db.transaction(async (tx) => {
+    const experiment = await lockExperimentOf(tx, id);
+    for (const run of experiment ? await runsUnderCap(tx, experiment.id) : [{ id }])
+      await pauseRun(tx, run.id, reason);
   });
 }
 

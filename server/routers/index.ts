@@ -3,6 +3,7 @@ import { clientRouter } from './client';
 import { compareRouter, finalReportRouter, leaderboardRouter, scoreboardRouter } from './compare';
 import { datasetsRouter, taskFilesRouter, tasksRouter } from './datasets';
 import { judgementRouter } from './judgement';
+import { experimentsRouter } from './experiments';
 import { launchRouter } from './launch';
 import { miningRouter } from './mining';
 import { questionsRouter } from './questions';
@@ -22,6 +23,7 @@ export const appRouter = router({
   datasets: datasetsRouter,
   evaluations: evaluationsRouter,
   evidence: evidenceRouter,
+  experiments: experimentsRouter,
   finalReport: finalReportRouter,
   judgement: judgementRouter,
   launch: launchRouter,

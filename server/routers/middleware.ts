@@ -14,10 +14,19 @@ const runIdIn = (value: unknown): string | undefined =>
   isObject(value) && typeof value.runId === 'string' ? value.runId : undefined;
 
 /** They keep secrets under any name, so only their own names are recorded. */
-const withoutMcpServers = (input: unknown): unknown =>
-  isObject(input) && isObject(input.config) && isObject(input.config.mcp_servers)
-    ? { ...input, config: { ...input.config, mcp_servers: Object.keys(input.config.mcp_servers) } }
-    : input;
+function withoutMcpServers(input: unknown): unknown {
+  if (!isObject(input)) return input;
+  const { config, arm, arms } = input;
+  return {
+    ...input,
+    ...(isObject(config) &&
+      isObject(config.mcp_servers) && {
+        config: { ...config, mcp_servers: Object.keys(config.mcp_servers) },
+      }),
+    ...(isObject(arm) && { arm: withoutMcpServers(arm) }),
+    ...(Array.isArray(arms) && { arms: arms.map(withoutMcpServers) }),
+  };
+}
 
 /** Starts the clock on a dashboard action. The returned function writes its audit row, and never throws. */
 export function beginAudit(db: Db, action: string, caller?: Caller | null) {
@@ -44,6 +53,9 @@ export function beginAudit(db: Db, action: string, caller?: Caller | null) {
 /** Queries that reach a provider, the engine or the server's files, show hidden tests, or are about access itself. */
 export const FULL_ACCESS_QUERIES: readonly string[] = [
   'access.overview',
+  'experiments.preflight',
+  'experiments.preview',
+  'experiments.previewArm',
   'launch.plan',
   'launch.preflight',
   'mining.plan',
@@ -63,6 +75,9 @@ export function checkAccess({ access }: Caller, type: ProcedureType, path: strin
 /** Mutations that start work. Their answers are stored, so none may return a secret. */
 export const STARTS_WORK: readonly string[] = [
   'datasets.validate',
+  'experiments.addArm',
+  'experiments.launch',
+  'experiments.resume',
   'mining.resume',
   'mining.start',
   'rejudge.start',

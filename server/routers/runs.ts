@@ -18,6 +18,7 @@ import {
 import { requireRun } from '@/server/db/runs';
 import { runDetail, runFilter, runList } from '@/server/db/views/runs';
 import { MODEL_ROLES } from '@/server/domain/model-settings';
+import { resumeOthersAtCap } from '@/server/experiments/control';
 import { providerSchema } from '@/server/models';
 import { exportFormFor, exportRun, formsThatSuit } from '@/server/reports/exports';
 import {
@@ -53,7 +54,8 @@ const restartProcedure = (restart: typeof resumeRun) =>
     )
     .mutation(async ({ ctx, input: { runId, ...changes } }) => {
       const run = await restart(ctx.db, runId, changes);
-      superviseRun(ctx.db, run);
+      for (const one of [run, ...(await resumeOthersAtCap(ctx.db, run.experimentId))])
+        superviseRun(ctx.db, one);
       if (run.archivedAt) await archiveRun(ctx.db, runId, false);
     });
 

@@ -1,15 +1,23 @@
 import { rm } from 'node:fs/promises';
-import { and, eq, inArray, isNotNull, isNull, ne, type SQL } from 'drizzle-orm';
+import { and, eq, inArray, isNotNull, isNull, ne, type SQL, sql } from 'drizzle-orm';
 import { alias } from 'drizzle-orm/pg-core';
-import { pick } from 'es-toolkit';
+import { pick, sumBy } from 'es-toolkit';
+import { wakeArms } from '@/server/attempts/lockstep';
 import { announce } from '@/server/db/changes';
 import type { Db } from '@/server/db/client';
 import { requireDataset } from '@/server/db/datasets';
+import {
+  armOfRun,
+  capOf,
+  type Experiment,
+  lockExperimentOf,
+  updateExperiment,
+} from '@/server/db/experiments';
 import { deleteQuestionsWithoutRuns } from '@/server/db/questions';
 import { reclaimSpace } from '@/server/db/reclaim-space';
 import { finishedIn } from '@/server/db/run-summary';
 import { lockRun, requireRun, type Run, UNCLAIMED, updateRun } from '@/server/db/runs';
-import { attempts, datasets, imagePins, runs, turns } from '@/server/db/schema';
+import { attempts, datasets, imagePins, runs, runSpending, turns } from '@/server/db/schema';
 import { stopClock } from '@/server/db/work-clock';
 import { PatchcourtError } from '@/server/domain/errors';
 import type { Roles } from '@/server/domain/model-settings';
@@ -25,30 +33,39 @@ import { type Credentials, missingKeyVariable, renewCredentials } from './creden
 import { checkPriced, fillPrices } from './freeze-roles';
 
 /** Finished attempts are kept. Workers are notified, and remove the containers of unfinished attempts. */
+export async function cancelAttempts(tx: Db, id: string): Promise<Run> {
+  const run = await lockRun(tx, id);
+  if (isOver(run.status)) return run;
+  // An attempt that is being rejudged goes back to its earlier verdict.
+  const rejudging = and(eq(attempts.runId, id), isNotNull(attempts.rejudgePlan));
+  const restored = await tx
+    .update(attempts)
+    .set({ status: 'finished', rejudgePlan: null, ...UNCLAIMED })
+    .where(rejudging)
+    .returning({ id: attempts.id });
+  await tx
+    .update(turns)
+    .set({ status: 'finished' })
+    .where(inArray(turns.attemptId, tx.select({ id: attempts.id }).from(attempts).where(finishedIn(id))));
+  const unfinished = and(eq(attempts.runId, id), ne(attempts.status, 'finished'));
+  const stopped = await tx
+    .update(attempts)
+    .set({ status: 'cancelled', ...UNCLAIMED, ...stopClock(attempts) })
+    .where(unfinished)
+    .returning({ id: attempts.id });
+  await removeJobs(tx, runWork(run.id));
+  const isComplete = run.labels.includes('stopped_early') || (restored.length > 0 && stopped.length === 0);
+  const status = isComplete ? 'finished' : 'cancelled';
+  return updateRun(tx, id, { status, statusReason: null, finishedAt: run.finishedAt ?? new Date() });
+}
+
+/** The other arms of its experiment, if it has one, go on without it. */
 export function cancelRun(db: Db, id: string): Promise<Run> {
   return db.transaction(async (tx) => {
-    const run = await lockRun(tx, id);
-    if (isOver(run.status)) return run;
-    // An attempt that is being rejudged goes back to its earlier verdict.
-    const rejudging = and(eq(attempts.runId, id), isNotNull(attempts.rejudgePlan));
-    const restored = await tx
-      .update(attempts)
-      .set({ status: 'finished', rejudgePlan: null, ...UNCLAIMED })
-      .where(rejudging)
-      .returning({ id: attempts.id });
-    await tx
-      .update(turns)
-      .set({ status: 'finished' })
-      .where(inArray(turns.attemptId, tx.select({ id: attempts.id }).from(attempts).where(finishedIn(id))));
-    const unfinished = and(eq(attempts.runId, id), ne(attempts.status, 'finished'));
-    const stopped = await tx
-      .update(attempts)
-      .set({ status: 'cancelled', ...UNCLAIMED, ...stopClock(attempts) })
-      .where(unfinished)
-      .returning({ id: attempts.id });
-    await removeJobs(tx, runWork(run.id));
-    const status = restored.length > 0 && stopped.length === 0 ? 'finished' : 'cancelled';
-    return updateRun(tx, id, { status, statusReason: null, finishedAt: run.finishedAt ?? new Date() });
+    const experiment = await lockExperimentOf(tx, id);
+    const run = await cancelAttempts(tx, id);
+    if (experiment) await wakeArms(tx, experiment.id);
+    return run;
   });
 }
 
@@ -103,7 +120,7 @@ async function prepare(
     ? { ...stored, config: { ...stored.config, roles: relaunch.roles } }
     : await renewCredentials(tx, stored, credentials, changes.keysFromEnvironment);
   run = { ...run, config: { ...run.config, roles: await fillPrices(tx, run) } };
-  const { maxCost = run.maxCost } = changes;
+  const { maxCost = await capOf(tx, run) } = changes;
   if (maxCost !== null || run.config.max_attempt_cost !== null) checkPriced(run.config.roles);
   return { ...run, route: relaunch?.route ?? (await routeAgain(tx, run, changes.placement)) };
 }
@@ -131,6 +148,7 @@ async function restart(db: Db, id: string, again: SQL | undefined, changes: Rest
   if (hasKeys) await dismissOwnWorker(db, runWork(id));
   await waitForWorkerExit(db, runWork(id));
   return db.transaction(async (tx) => {
+    const experiment = await lockExperimentOf(tx, id);
     const run = await lockRun(tx, id);
     const noOutcome = {
       evaluationId: null,
@@ -158,17 +176,29 @@ async function restart(db: Db, id: string, again: SQL | undefined, changes: Rest
       finishedAt: null,
       ...pick(prepared, ['config', 'labels', 'providerChanges', 'route']),
       concurrency,
-      maxCost,
+      maxCost: experiment ? undefined : maxCost,
     });
+    if (experiment && maxCost !== undefined) await updateExperiment(tx, experiment.id, { maxCost });
     await addJobs(tx, runWork(restarted.id));
     return restarted;
   });
 }
 
-const isCancelled = eq(attempts.status, 'cancelled');
+/** The attempts that the stopping rule cancelled stay so. */
+const isCancelled = sql`${attempts.status} = 'cancelled'
+  and not (select labels @> '["stopped_early"]' from runs where runs.id = ${attempts.runId})`;
 
 /** Goes on with a paused or cancelled run. */
-export const resumeRun = (db: Db, id: string, changes: Restart = {}) => restart(db, id, isCancelled, changes);
+export async function resumeRun(db: Db, id: string, changes: Restart = {}): Promise<Run> {
+  const { labels, status } = await requireRun(db, id);
+  if (labels.includes('stopped_early') && isOver(status)) {
+    throw new PatchcourtError(
+      'stopped_early',
+      `The run "${id}" was stopped early, when its experiment's answer was known. That is final. For all its tasks, start a new run.`,
+    );
+  }
+  return restart(db, id, isCancelled, changes);
+}
 
 /** Queues the technical failures again. Their earlier evaluations stay. */
 export const retryRun = (db: Db, id: string, changes: Restart = {}) =>
@@ -214,21 +244,55 @@ export async function forksOf(db: Db, id: string): Promise<string[]> {
   return found;
 }
 
-/** Removes a run that is over, its forks, their result files, and the blobs that nothing else needs. */
+/** Deletes the rows of a run that is over and of its forks, which it returns. Call `freeDeletedRuns` after the commit. */
+export async function deleteRunRows(tx: Db, id: string): Promise<string[]> {
+  const experiment = await lockExperimentOf(tx, id);
+  checkOver(await lockRun(tx, id), 'delete');
+  const forks = await forksOf(tx, id);
+  for (const fork of forks) checkOver(await lockRun(tx, fork), 'delete');
+  const ids = [id, ...forks];
+  if (experiment) {
+    const charged = await tx
+      .select({ spent: runSpending.spent })
+      .from(runSpending)
+      .innerJoin(runs, eq(runs.id, runSpending.runId))
+      .where(and(inArray(runs.id, ids), eq(runs.experimentId, experiment.id)));
+    const spentByDeletedRuns = experiment.spentByDeletedRuns + sumBy(charged, ({ spent }) => spent);
+    await updateExperiment(tx, experiment.id, { spentByDeletedRuns });
+  }
+  await tx.delete(runs).where(inArray(runs.id, ids));
+  await deleteQuestionsWithoutRuns(tx);
+  await tx.delete(imagePins).where(inArray(imagePins.scope, ids.map(runScope)));
+  for (const runId of ids) await announce(tx, { runId, what: 'run' });
+  return forks;
+}
+
+/** Removes their result files, and the blobs that nothing else needs. Returns the bytes freed. */
+export async function freeDeletedRuns(db: Db, ids: readonly string[]): Promise<number> {
+  for (const id of ids) await rm(homePath('runs', id), { recursive: true, force: true });
+  return reclaimSpace(db);
+}
+
+/** The other arms' results rest on the baseline, and on every arm that the stopping rule has looked at. */
+async function checkArmMayGo(tx: Db, experiment: Experiment, runId: string): Promise<void> {
+  const arm = await armOfRun(tx, runId);
+  const isBaseline = arm?.name === experiment.baseline;
+  if (!arm || !(isBaseline || arm.lookedAt > 0 || arm.stopped)) return;
+  const role = isBaseline ? 'the baseline' : 'part of the stopping decisions';
+  throw new PatchcourtError(
+    'run_in_experiment',
+    `The run "${runId}" is ${role} of the experiment "${experiment.id}". Archive it, or delete the whole experiment.`,
+  );
+}
+
+/** Removes a run that is over, and its forks. */
 export async function deleteRun(db: Db, id: string) {
   const forks = await db.transaction(async (tx) => {
-    checkOver(await lockRun(tx, id), 'delete');
-    const forks = await forksOf(tx, id);
-    for (const fork of forks) checkOver(await lockRun(tx, fork), 'delete');
-    const ids = [id, ...forks];
-    await tx.delete(runs).where(inArray(runs.id, ids));
-    await deleteQuestionsWithoutRuns(tx);
-    await tx.delete(imagePins).where(inArray(imagePins.scope, ids.map(runScope)));
-    for (const runId of ids) await announce(tx, { runId, what: 'run' });
-    return forks;
+    const experiment = await lockExperimentOf(tx, id);
+    if (experiment) await checkArmMayGo(tx, experiment, id);
+    return deleteRunRows(tx, id);
   });
-  for (const runId of [id, ...forks]) await rm(homePath('runs', runId), { recursive: true, force: true });
-  return { forks, freedBytes: await reclaimSpace(db) };
+  return { forks, freedBytes: await freeDeletedRuns(db, [id, ...forks]) };
 }
 
 /** Removes a dataset that no run uses. */

@@ -1,6 +1,7 @@
 import { and, eq, isNotNull, or } from 'drizzle-orm';
 import { groupBy, omit } from 'es-toolkit';
 import type { Db } from '@/server/db/client';
+import { capOf } from '@/server/db/experiments';
 import type { Run } from '@/server/db/runs';
 import { modelCalls } from '@/server/db/schema';
 import { isExpectedError, PatchcourtError } from '@/server/domain/errors';
@@ -235,7 +236,7 @@ async function lacksKey(db: Db, run: Run, settings: ModelSettings): Promise<bool
 /** The other saved providers that these models could move to. Under a cost limit, one needs their prices. */
 async function otherProviders(db: Db, run: Run, roles: ModelRole[], saved: readonly Provider[]) {
   const models = roles.map((role) => run.config.roles[role] ?? {});
-  const isLimited = run.maxCost !== null || run.config.max_attempt_cost !== null;
+  const isLimited = (await capOf(db, run)) !== null || run.config.max_attempt_cost !== null;
   const others = [];
   for (const { name, base_url: url, key_env } of saved) {
     const isCurrent = models.every((settings) => settings.provider === name && urlOf(settings) === url);

@@ -1,6 +1,7 @@
 import { and, eq } from 'drizzle-orm';
 import { mcpServersOf } from '@/server/attempts/agent-inputs';
 import type { Db } from '@/server/db/client';
+import { capOf } from '@/server/db/experiments';
 import type { Run } from '@/server/db/runs';
 import { attempts, candidates, runs, tasks, turns } from '@/server/db/schema';
 import { NotFoundError, PatchcourtError } from '@/server/domain/errors';
@@ -43,7 +44,7 @@ export async function forkTurn(
     throw new PatchcourtError('cannot_fork', 'That turn has no candidate to go on from.');
   if (source.run.config.roles.user)
     throw new PatchcourtError('cannot_fork', 'A conversation with a simulated user cannot be forked.');
-  const { kind, datasetId, labels } = source.run;
+  const { kind, datasetId, labels, experimentId } = source.run;
   const config = kind === 'import' ? withoutReach(source.run.config) : source.run.config;
   const cast = castOf(config.solver);
   const coders = cast.filter(({ solver, role }) => solver.usesModel && role !== 'adjudicator');
@@ -64,8 +65,9 @@ export async function forkTurn(
     kind: 'fork',
     dataset: datasetId,
     concurrency: 1,
-    maxCost: request.maxCost ?? source.run.maxCost ?? undefined,
-    fork: { turnId, labels },
+    maxCost: request.maxCost ?? (await capOf(db, source.run)) ?? undefined,
+    experiment: experimentId && request.maxCost === undefined ? { id: experimentId } : undefined,
+    fork: { turnId, labels: labels.filter((label) => label !== 'stopped_early') },
     config: {
       ...config,
       ...(isRecorded && { solver: { name: 'agent' } }),

@@ -137,14 +137,15 @@ export async function fillPrices(db: Db, { id, config }: Run): Promise<Roles> {
 }
 
 /** A cap that cannot be measured would not hold. */
-export function checkPriced(roles: Roles): void {
-  const unpriced = Object.values(roles)
-    .flatMap(withHelpers)
-    .find(({ price }) => !price);
-  if (!unpriced) return;
-  const fix = `patchcourt price set ${unpriced.model} --input DOLLARS --output DOLLARS`;
+export function checkModelsPriced(models: readonly ModelSettings[]): void {
+  const unpriced = [...new Set(models.flatMap(({ model = '', price }) => (price ? [] : model)))];
+  if (unpriced.length === 0) return;
+  const fix = `patchcourt price set ${unpriced[0]} --input DOLLARS --output DOLLARS`;
   throw new PatchcourtError(
     'unknown_price',
-    `A cost limit needs the price of ${unpriced.model} for a million tokens. Add it under Settings, Prices, or run: ${fix}`,
+    `A cost limit needs the price of ${unpriced.join(' and of ')} for a million tokens. Add it under Settings, Prices, or run: ${fix}`,
   );
 }
+
+export const checkPriced = (...casts: Roles[]): void =>
+  checkModelsPriced(casts.flatMap((roles) => Object.values(roles)).flatMap(withHelpers));

@@ -31,16 +31,29 @@ export interface LaunchRequest extends PlanRequest {
   kind?: RunKind;
   /** The turn to go on from, and the labels of its run, which the fork inherits. */
   fork?: { turnId: number; labels: RunLabel[] };
+  /** The experiment whose cap it spends from. An arm takes the tasks in its order. */
+  experiment?: { id: string; taskOrder?: readonly string[] };
 }
 
+/** What a plan does not hold of a launch. */
+type LaunchOptions = Omit<LaunchRequest, 'dataset' | 'config'>;
+
 /** Slow tasks first, and sample by sample, so that a run which is stopped early still covers every task. */
-function inQueueOrder({ attempts: planned }: RunPlan, { removeImages }: LaunchRequest): RunPlan['attempts'] {
+function inQueueOrder(
+  { attempts: planned }: RunPlan,
+  { removeImages, experiment }: LaunchOptions,
+): RunPlan['attempts'] {
+  if (experiment?.taskOrder) {
+    // Arms are compared on whole tasks, and only a random order makes the first ones a fair sample.
+    const byTask = Map.groupBy(planned, ({ task }) => task.name);
+    return experiment.taskOrder.flatMap((name) => byTask.get(name) ?? []);
+  }
   const slowFirst = planned.toSorted((a, b) => (b.task.gradingMs ?? 0) - (a.task.gradingMs ?? 0));
   // An image can go only after its last sample, so these stay together.
   return removeImages ? slowFirst : slowFirst.sort((a, b) => a.sample - b.sample);
 }
 
-async function insertAttempts(tx: Db, runId: string, plan: RunPlan, request: LaunchRequest): Promise<void> {
+async function insertAttempts(tx: Db, runId: string, plan: RunPlan, request: LaunchOptions): Promise<void> {
   const forkedFrom = request.fork?.turnId;
   for (const batch of batches(inQueueOrder(plan, request), 500)) {
     await putBlobs(
@@ -70,60 +83,85 @@ function rolesToGoOnWith({ config }: Run, plan: RunPlan): Roles {
   return roles;
 }
 
-function checkSameRun(run: Run, plan: RunPlan): void {
-  const keys = union(Object.keys(plan.config), INPUT_SETTINGS) as (keyof RunPlan['config'])[];
-  const changed = keys.filter((key) => canonicalJson(run.config[key]) !== canonicalJson(plan.config[key]));
-  const differences = [...(run.datasetId === plan.dataset.id ? [] : ['dataset']), ...changed];
-  if (differences.length === 0) return;
-  const message = `The run "${run.id}" exists with a different configuration (${differences.join(', ')}). Choose another run id.`;
-  throw new PatchcourtError('run_exists', message);
+/** The settings in which a plan differs from a stored run. Only a run without any can go on under that plan. */
+export async function changedSettings(run: Run, plan: RunPlan): Promise<string[]> {
+  const roles = rolesToGoOnWith(run, plan);
+  // Read as a launch reads it, since a run may be older than the pinning of presets.
+  const stored = { ...run.config, solver: castOf(run.config.solver)[0].spec, roles };
+  const planned = { ...plan.config, roles: await withStoredLookups(plan.config.roles, roles) };
+  const keys = union(Object.keys(planned), INPUT_SETTINGS) as (keyof RunPlan['config'])[];
+  const changed = keys.filter((key) => canonicalJson(stored[key]) !== canonicalJson(planned[key]));
+  return [...(run.datasetId === plan.dataset.id ? [] : ['dataset']), ...changed];
+}
+
+export function routeOfPlan(id: string, plan: RunPlan, placement?: Placement): Promise<string> {
+  const images = plan.attempts.map(({ task }) => task.image);
+  return chooseRoute(runWork(id), variablesOf(plan.config.roles, plan.dataset.format), images, placement);
+}
+
+/** Stores a planned run and queues it. Null if a run has that id already. */
+export async function storeRun(
+  tx: Db,
+  id: string,
+  plan: RunPlan,
+  options: LaunchOptions,
+  route: string,
+): Promise<Run | null> {
+  const { concurrency = defaultConcurrency(), kind = 'run', fork, experiment, maxCost } = options;
+  const { dataset, config, title, leftOut } = plan;
+  const run = await insertRun(tx, {
+    id,
+    datasetId: dataset.id,
+    kind,
+    status: 'queued',
+    config,
+    title,
+    labels: [...new Set([...plan.labels, ...(fork ? [...fork.labels, 'fork' as const] : [])])],
+    leftOut,
+    concurrency,
+    route,
+    ...(experiment ? { experimentId: experiment.id } : { maxCost }),
+    createdAt: sql`clock_timestamp()`,
+  });
+  if (!run) return null;
+  await storeInputs(tx, id, config, plan.inputs);
+  await insertAttempts(tx, id, plan, options);
+  if (options.removeImages) await askToRemoveImages(tx, id);
+  await addJobs(tx, runWork(id));
+  return run;
+}
+
+/** Resumes a stored run that has no `changedSettings`, with this launch's keys and workers. */
+export async function relaunchRun(
+  db: Db,
+  stored: Run,
+  plan: RunPlan,
+  options: LaunchOptions,
+  route: string,
+): Promise<Run> {
+  const { concurrency, maxCost } = options;
+  await storeSecrets(db, stored.id, plan.inputs);
+  if (options.removeImages) await askToRemoveImages(db, stored.id);
+  return resumeRun(db, stored.id, {
+    concurrency,
+    maxCost,
+    relaunch: { route, roles: rolesToGoOnWith(stored, plan) },
+  });
 }
 
 /** Stores a run and queues it. Naming an existing run with the same configuration resumes it. */
 export async function launchRun(db: Db, request: LaunchRequest): Promise<Run> {
-  const { concurrency = defaultConcurrency(), kind = 'run' } = request;
-  checkConcurrency(concurrency);
+  checkConcurrency(request.concurrency ?? defaultConcurrency());
   const plan = await planRun(db, request);
-  const { dataset, config, title, leftOut } = plan;
-  const { fork, maxCost } = request;
-  const labels = [...new Set([...plan.labels, ...(fork ? [...fork.labels, 'fork' as const] : [])])];
-  const id = runIdFor(request.runId, fork ? 'fork' : config.solver.name);
-  const variables = variablesOf(plan.config.roles, plan.dataset.format);
-  const images = plan.attempts.map(({ task }) => task.image);
-  const route = await chooseRoute(runWork(id), variables, images, request.placement);
-  const created = await db.transaction(async (tx) => {
-    const run = await insertRun(tx, {
-      id,
-      datasetId: dataset.id,
-      kind,
-      status: 'queued',
-      config,
-      title,
-      labels,
-      leftOut,
-      concurrency,
-      route,
-      maxCost,
-      createdAt: sql`clock_timestamp()`,
-    });
-    if (!run) return null;
-    await storeInputs(tx, id, config, plan.inputs);
-    await insertAttempts(tx, id, plan, request);
-    if (request.removeImages) await askToRemoveImages(tx, id);
-    await addJobs(tx, runWork(run.id));
-    return run;
-  });
+  const id = runIdFor(request.runId, request.fork ? 'fork' : plan.config.solver.name);
+  const route = await routeOfPlan(id, plan, request.placement);
+  const created = await db.transaction((tx) => storeRun(tx, id, plan, request, route));
   if (created) return created;
   const stored = await requireRun(db, id);
-  const roles = rolesToGoOnWith(stored, plan);
-  checkSameRun(
-    // Read as a launch reads it, since a run may be older than the pinning of presets.
-    { ...stored, config: { ...stored.config, solver: castOf(stored.config.solver)[0].spec, roles } },
-    { ...plan, config: { ...plan.config, roles: await withStoredLookups(plan.config.roles, roles) } },
-  );
-  await storeSecrets(db, id, plan.inputs);
-  if (request.removeImages) await askToRemoveImages(db, id);
-  return resumeRun(db, id, { concurrency: request.concurrency, maxCost, relaunch: { route, roles } });
+  const changed = await changedSettings(stored, plan);
+  if (changed.length === 0) return relaunchRun(db, stored, plan, request, route);
+  const message = `The run "${id}" exists with a different configuration (${changed.join(', ')}). Choose another run id.`;
+  throw new PatchcourtError('run_exists', message);
 }
 
 interface ValidationRequest extends Pick<LaunchRequest, 'dataset' | 'concurrency' | 'placement'> {

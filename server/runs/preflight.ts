@@ -163,14 +163,22 @@ function checkPrices({ config }: RunPlan): PreflightCheck[] {
   return unpriced.size > 0 ? [{ name: 'Price', status: 'warning', detail }] : [];
 }
 
+export const checkModelsAndPrices = async (db: Db, plan: RunPlan): Promise<PreflightCheck[]> => [
+  ...(await checkModels(db, plan)),
+  ...checkPrices(plan),
+];
+
 /**
  * What would stop or slow this run, as far as this host can tell. A `decisive` one, on which a command
  * refuses, also asks the registries; the launch form repeats its own too often for that.
  */
 export async function preflight(db: Db, plan: RunPlan, { decisive = false } = {}): Promise<PreflightCheck[]> {
-  const [engine, models] = await Promise.all([checkEngine(db, plan, decisive), checkModels(db, plan)]);
+  const [engine, models] = await Promise.all([
+    checkEngine(db, plan, decisive),
+    checkModelsAndPrices(db, plan),
+  ]);
   const cautions = plan.cautions.map((detail) => ({ name: 'Tasks', status: 'warning' as const, detail }));
-  return [...engine, ...models, ...checkPrices(plan), ...cautions];
+  return [...engine, ...models, ...cautions];
 }
 
 const RECENT_RUNS = 20;

@@ -110,7 +110,8 @@ export class PauseMonitor {
     for (const work of own) {
       const [name, { waitsFor }] = [nameOf(work), work];
       if (waitsFor === 'worker' && !this.isDatabaseFull) await this.wake(work, waitsFor);
-      if (!waitsFor || waitsFor === 'worker' || this.probing.has(name)) continue;
+      // The arm that it waits for wakes it.
+      if (!waitsFor || waitsFor === 'worker' || waitsFor === 'arm' || this.probing.has(name)) continue;
       this.probing.add(name);
       this.wakeIfAnswered(work, waitsFor)
         .catch(() => undefined)

@@ -17,6 +17,7 @@ import { releaseCommits } from '@/server/db/minings';
 import { isStoreAway } from '@/server/db/outage';
 import { attempts, minedCommits } from '@/server/db/schema';
 import { causeOf, NotFoundError } from '@/server/domain/errors';
+import { advanceExperiment } from '@/server/experiments/advance';
 import { claimCommit, needsJobs } from '@/server/mining/claim';
 import { performCommit } from '@/server/mining/perform';
 import { ClaimLost, Drain, MAX_TRIES, type WorkerTools } from '@/server/queue/lease';
@@ -65,7 +66,10 @@ export const HANDLERS: Record<WorkId['type'], WorkHandler> = {
       const claim = await claimAttempt(tools.db, id, tools.owner.worker, lease, tools.engine.missingLimits);
       if (!claim) return null;
       const attemptId = claim.attempt.id;
-      const perform = (signal: AbortSignal) => performClaim(tools, claim, signal);
+      const perform = async (signal: AbortSignal) => {
+        await performClaim(tools, claim, signal);
+        if (claim.run.experimentId) await advanceExperiment(tools.db, claim.run.experimentId);
+      };
       return { label: `Attempt ${attemptId}`, logFields: { attemptId }, perform };
     },
     release: releaseAttempts,

@@ -16,6 +16,7 @@ import { NotFoundError } from '@/server/domain/errors';
 import { RUN_STATUSES } from '@/server/domain/run';
 import type { Validation } from '@/server/domain/task';
 import type { Db } from '../client';
+import { capOf } from '../experiments';
 import { finishedIn, isFlagged, isScored, rateOf, sampleGroups, summarise, tallyOf } from '../run-summary';
 import { findRun, type Run } from '../runs';
 import { attempts, datasets, runs, tasks } from '../schema';
@@ -164,7 +165,8 @@ export async function runDetail(db: Db, id: string) {
   ]);
   return {
     ...run,
-    ...pick(row, ['statusReason', 'config', 'concurrency', 'maxCost', 'providerChanges']),
+    ...pick(row, ['statusReason', 'config', 'concurrency', 'experimentId', 'providerChanges']),
+    maxCost: await capOf(db, row),
     unflaggedRate,
     timeLeftMs: eachMs === null ? null : eachMs * Math.ceil(run.counts.pending / row.concurrency),
     leftOut: abridgeLeftOut(row.leftOut),
