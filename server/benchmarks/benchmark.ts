@@ -117,6 +117,8 @@ export interface SealedSummary {
 
 interface AnyTask {
   summary(): SealedSummary;
+  /** The hidden tests' source, so that a report can keep it out of what it shows. */
+  hiddenTests?(getBlob: TaskContext['getBlob']): Promise<{ files: TreeFile[]; patch?: Buffer }>;
   /** The verdict of an earlier grading, from its files alone. Throws if they contradict each other. */
   derive(stored: StoredGrading): Derived;
   /** Grades a log that the benchmark's own harness wrote. */

@@ -10,8 +10,10 @@ import { Scratch } from '@/server/files/scratch';
 import { EVIDENCE_SCHEMA, FACTS } from './evidence/layout';
 import { verifyEvidence } from './evidence/verify';
 import type { ChangedVerdict } from './evidence/verify-attempt';
+import { EXPERIMENT_REPORT_SCHEMA } from './final/experiment-model';
 import { REPORT_SCHEMA } from './final/model';
 import { verifyFinalReport } from './final/verify';
+import { verifyExperimentReport } from './final/verify-experiment';
 import { HashedFolder, type Manifest, MANIFEST, readManifest } from './hashed-folder';
 
 export const RUNTIME_SCHEMA = 'patchcourt.runtime/1';
@@ -43,6 +45,7 @@ const VERIFIERS: Record<string, (root: string, manifest: Manifest) => Promise<Ve
     return { kind: 'evidence', files, verdicts, problems, notices, changed };
   },
   [REPORT_SCHEMA]: verifyFinalReport,
+  [EXPERIMENT_REPORT_SCHEMA]: verifyExperimentReport,
   [RUNTIME_SCHEMA]: verifyRuntimePackage,
 };
 

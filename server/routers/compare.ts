@@ -1,7 +1,10 @@
+import { copyFile } from 'node:fs/promises';
+import path from 'node:path';
 import { z } from 'zod';
 import { diffTrees } from '@/server/benchmarks/tree-files';
 import type { Db } from '@/server/db/client';
 import { requireDataset } from '@/server/db/datasets';
+import { requireExperiment } from '@/server/db/experiments';
 import { loadInputFiles } from '@/server/db/run-inputs';
 import { requireRun } from '@/server/db/runs';
 import { heatFilter, heatMap } from '@/server/db/views/datasets';
@@ -12,32 +15,55 @@ import { NotFoundError } from '@/server/domain/errors';
 import { isOver, stateOf } from '@/server/domain/run';
 import type { RunFacts } from '@/server/domain/run-facts';
 import { sideBySide } from '@/server/domain/scoreboard/side-by-side';
-import { writeFinalReport } from '@/server/reports/final';
+import { Scratch } from '@/server/files/scratch';
+import { writeExperimentReport, writeFinalReport } from '@/server/reports/final';
 import { leaderboard } from '@/server/reports/leaderboard';
 import { runFacts, runScoreboard } from '@/server/reports/run-facts';
 import { offerDownload } from './downloads';
 import { paged, procedure, router, rowId, text } from './trpc';
 
 const request = z.object({
-  a: text,
-  b: text,
-  nameA: text.optional(),
-  nameB: text.optional(),
   title: text.optional(),
   author: text.optional(),
   date: text.optional(),
   notes: z.string().max(100_000).optional(),
   allowTechnicalFailures: z.boolean(),
+  diffs: z.boolean().optional(),
+  transcripts: z.boolean().optional(),
+  format: z.enum(['archive', 'pdf', 'html']).default('archive'),
 });
+
+/** Offers the report's whole folder, or one file of it. */
+function offerReport(
+  stem: string,
+  format: z.infer<typeof request>['format'],
+  write: (output: string) => Promise<unknown>,
+) {
+  if (format === 'archive') return offerDownload(stem, 'folder', write);
+  return offerDownload(stem, format, async (file) => {
+    await using scratch = new Scratch();
+    const folder = path.join(await scratch.folder(), 'report');
+    await write(folder);
+    await copyFile(path.join(folder, `report.${format}`), file);
+  });
+}
 
 export const finalReportRouter = router({
   write: procedure
-    .input(request)
-    .mutation(({ ctx: { db }, input: { a, b, ...options } }) =>
-      offerDownload(`${a}-vs-${b}-report`, 'folder', (output) =>
+    .input(request.extend({ a: text, b: text, nameA: text.optional(), nameB: text.optional() }))
+    .mutation(({ ctx: { db }, input: { a, b, format, ...options } }) =>
+      offerReport(`${a}-vs-${b}-report`, format, (output) =>
         writeFinalReport([{ runId: a }, { runId: b }], output, { ...options, db }),
       ),
     ),
+  ofExperiment: procedure
+    .input(request.extend({ experiment: text }))
+    .mutation(async ({ ctx: { db }, input: { experiment, format, ...options } }) => {
+      const { id } = await requireExperiment(db, experiment);
+      return offerReport(`${id}-report`, format, (output) =>
+        writeExperimentReport(id, output, { ...options, db }),
+      );
+    }),
 });
 
 export const scoreboardRouter = router({

@@ -7,6 +7,7 @@ import {
   type StoredTask,
   type TaskContext,
 } from '../benchmark';
+import { unpackTree } from '../tree-files';
 import { cautions, checkRunnable } from './demands';
 import { grade } from './grade';
 import { judge } from './judge';
@@ -49,6 +50,9 @@ function openTerminalTask({ sealed }: StoredTask): EnvironmentTask {
       reference: referenceOf(spec)?.toString() ?? null,
       hiddenPaths: spec.verifier.files,
       testCommand: spec.verifier.command,
+    }),
+    hiddenTests: async (getBlob) => ({
+      files: spec.verifier.archive ? await unpackTree(await getBlob(spec.verifier.archive)) : [],
     }),
     reference: referenceOf(spec),
     smokeCheck: (context) => smokeCheck(spec, context),

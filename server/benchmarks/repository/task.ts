@@ -97,6 +97,10 @@ export function openRepositoryTask(stored: StoredTask, { isPublic = false } = {}
       hiddenPaths: task.hiddenPaths,
       testCommand: task.testCommand ?? null,
     }),
+    hiddenTests: async (getBlob) => ({
+      files: task.hiddenArchive ? await unpackTree(await getBlob(task.hiddenArchive)) : [],
+      patch: Buffer.from(task.testPatch ?? '', 'base64'),
+    }),
     reference: referenceOf(task),
     withheldPaths: (config) => withheldPaths(task, { config }),
     async publicFiles(getBlob) {

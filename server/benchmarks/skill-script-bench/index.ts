@@ -100,6 +100,9 @@ function open({ sealed }: StoredTask): FilesTask {
       hiddenPaths: checks,
       testCommand: null,
     }),
+    hiddenTests: async (getBlob) => ({
+      files: spec.checks ? await unpackTree(await getBlob(spec.checks.archive)) : [],
+    }),
     reference,
     smokeCheck: (context) => findInterpreters(checks, context),
     openWorkspace: (context, earlier) => openWorkspace(spec, context, inOrder(earlier)),

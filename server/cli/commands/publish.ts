@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { summaryOf } from '@/server/db/run-summary';
+import { findExperiment } from '@/server/db/experiments';
 import { findRun } from '@/server/db/runs';
 import { describeProblem, PatchcourtError } from '@/server/domain/errors';
 import { describeAdjusted } from '@/server/domain/judgement';
@@ -9,7 +10,12 @@ import { badFile } from '@/server/files/bytes';
 import { readTextFile } from '@/server/files/text';
 import { isEvidenceFolder } from '@/server/reports/evidence/verify';
 import { exportFormFor, exportForms, exportRun } from '@/server/reports/exports';
-import { type Source, writeFinalReport } from '@/server/reports/final';
+import {
+  type FinalReportOptions,
+  type Source,
+  writeExperimentReport,
+  writeFinalReport,
+} from '@/server/reports/final';
 import { verifyDataset, verifyFolder } from '@/server/reports/verify';
 import type { CommandDefinition } from '../command';
 import { table } from '../format';
@@ -63,11 +69,51 @@ async function sourceOf(session: Session, name: string): Promise<Source> {
   return isRun ? { runId: name } : { folder: name };
 }
 
+async function reportOnPair(
+  session: Session,
+  a: string,
+  b: string,
+  output: string,
+  options: FinalReportOptions,
+) {
+  session.offline = (await isEvidenceFolder(a)) && (await isEvidenceFolder(b));
+  const db = session.offline ? undefined : await session.db();
+  const sources: [Source, Source] = [await sourceOf(session, a), await sourceOf(session, b)];
+  session.progress('Checking every verdict against its evidence.');
+  const { files, comparison } = await writeFinalReport(sources, output, { ...options, db });
+  return {
+    json: { files, comparison },
+    lines: [comparison.sentence, comparison.adjusted?.sentence, ...warningLines(comparison)],
+  };
+}
+
+async function reportOnExperiment(session: Session, id: string, output: string, options: FinalReportOptions) {
+  const db = await session.db();
+  if (!(await findExperiment(db, id)) && (isA('isDirectory', id) || (await findRun(db, id))))
+    throw new PatchcourtError('usage', `"${id}" is not an experiment. Name a second run to compare it with.`);
+  if (options.nameA !== undefined || options.nameB !== undefined)
+    throw new PatchcourtError(
+      'usage',
+      "--name-a and --name-b are for two runs. An experiment's arms keep their names.",
+    );
+  session.progress('Checking every verdict against its evidence.');
+  const {
+    files,
+    report: { result },
+  } = await writeExperimentReport(id, output, { ...options, db });
+  return {
+    json: { files, experiment: { id }, ...result },
+    lines: [result.sentence, result.adjusted?.sentence],
+  };
+}
+
 export const finalReportCommand: CommandDefinition = (command, session) =>
   command
-    .description('publish the comparison of two complete runs as PDF, HTML, Markdown, TeX and JSON')
-    .argument('<a>', "a run's id, or an evidence folder")
-    .argument('<b>', "a run's id, or an evidence folder")
+    .description(
+      'publish an experiment, or the comparison of two complete runs, as PDF, HTML, Markdown, TeX and JSON',
+    )
+    .argument('<a>', "an experiment's id, a run's id, or an evidence folder")
+    .argument('[b]', "unless A is an experiment: a run's id, or an evidence folder")
     .requiredOption('--output-dir <dir>', 'the folder to write; an earlier report there is replaced')
     .option('--name-a <name>', "what to call A (default: the run's id)")
     .option('--name-b <name>', "what to call B (default: the run's id)")
@@ -75,22 +121,21 @@ export const finalReportCommand: CommandDefinition = (command, session) =>
     .option('--author <author>', 'who it is by')
     .option('--date <date>', 'as it should be printed (default: today)')
     .option('--notes <file-or-text>', 'plain text for a section of its own')
+    .option('--diffs', "show the flipped tasks' diffs in the HTML, without reference fixes")
+    .option(
+      '--transcripts',
+      "show the flipped tasks' transcripts in the HTML, without hidden tests or reference fixes",
+    )
     .option('--allow-technical-failures', 'accept them, and state them on the first page')
     .action(async (a, b, { outputDir, ...flags }) => {
-      session.offline = (await isEvidenceFolder(a)) && (await isEvidenceFolder(b));
-      const notes = await notesOf(flags.notes);
-      const db = session.offline ? undefined : await session.db();
+      const options = { ...flags, notes: await notesOf(flags.notes) };
       const output = path.resolve(outputDir);
-      const sources: [Source, Source] = [await sourceOf(session, a), await sourceOf(session, b)];
-      session.progress('Checking every verdict against its evidence.');
-      const { files, comparison } = await writeFinalReport(sources, output, { ...flags, notes, db });
+      const { json, lines } = await (b === undefined
+        ? reportOnExperiment(session, a, output, options)
+        : reportOnPair(session, a, b, output, options));
       session.outcome = {
-        json: { output_dir: output, files, comparison },
-        text: [
-          comparison.sentence,
-          ...warningLines(comparison),
-          `Wrote ${output}: ${files.join(', ')}.`,
-        ].join('\n'),
+        json: { output_dir: output, ...json },
+        text: [...lines, `Wrote ${output}: ${json.files.join(', ')}.`].filter(Boolean).join('\n'),
       };
     });
 

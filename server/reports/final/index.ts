@@ -1,15 +1,19 @@
 import { realpath } from 'node:fs/promises';
 import path from 'node:path';
 import type { Db } from '@/server/db/client';
-import type { Comparison } from '@/server/domain/comparison';
 import { PatchcourtError } from '@/server/domain/errors';
 import type { RunFacts } from '@/server/domain/run-facts';
+import { Scratch } from '@/server/files/scratch';
+import { experimentFacts } from '../experiment-facts';
+import { requireExperiment } from '@/server/db/experiments';
 import { version } from '@/server/system/paths';
 import { TASK_LIST } from '../evidence/layout';
-import { jsonText } from '@/server/files/write';
+import { type Files, jsonText } from '@/server/files/write';
 import { checkDestination, publish } from '../exports/publish';
 import { HashedFolderWriter, MANIFEST } from '../hashed-folder';
-import { documentOf } from './document';
+import { documentOf, documentOfExperiment } from './document';
+import type { Document } from './document/blocks';
+import { buildExperimentReport, EXPERIMENT_REPORT_SCHEMA, flipsOfArms, type Given } from './experiment-model';
 import { EDITION } from './verify';
 import {
   buildReport,
@@ -20,12 +24,14 @@ import {
   REPORT_SCHEMA,
 } from './model';
 import { textFormats } from './render';
-import { faultsOfPair, faultsOfRun } from './requirements';
-import { examine, type Source } from './sources';
+import { faultsOfArms, faultsOfPair, faultsOfRun } from './requirements';
+import { examine, type ExaminedRun, type Source } from './sources';
+import { attemptsToShow, type Flips, flipsIn, WORK, type Work, type WorkOptions } from './work/model';
+import { readWork } from './work/read';
 
 export type { Source };
 
-export interface FinalReportOptions {
+export interface FinalReportOptions extends WorkOptions {
   nameA?: string;
   nameB?: string;
   title?: string;
@@ -40,25 +46,25 @@ export interface FinalReportOptions {
 const refusal = (faults: readonly string[]) =>
   new PatchcourtError('report_refused', ['No report was written. To fix:', ...faults].join('\n  - '));
 
+const frontMatter = (options: FinalReportOptions, title: string) => ({
+  title: options.title?.trim() || title.slice(0, 200),
+  author: options.author?.trim() ?? '',
+  date: options.date?.trim() || new Date().toISOString().slice(0, 10),
+  notes: options.notes?.trim() ?? '',
+});
+
 function presentationOf(options: FinalReportOptions, a?: RunFacts, b?: RunFacts): Presentation {
   const [idA, idB] = [a?.run.id.slice(0, 90) ?? 'A', b?.run.id.slice(0, 90) ?? 'B'];
   const nameA = options.nameA?.trim() || (idA === idB ? `${idA} (A)` : idA);
   const nameB = options.nameB?.trim() || (idA === idB ? `${idB} (B)` : idB);
-  return {
-    title: options.title?.trim() || `${nameB} against ${nameA}`.slice(0, 200),
-    name_a: nameA,
-    name_b: nameB,
-    author: options.author?.trim() ?? '',
-    date: options.date?.trim() || new Date().toISOString().slice(0, 10),
-    notes: options.notes?.trim() ?? '',
-  };
+  return { ...frontMatter(options, `${nameB} against ${nameA}`), name_a: nameA, name_b: nameB };
 }
 
-function faultsOfPresentation(presentation: Presentation): string[] {
-  const issues = presentationSchema.safeParse(presentation).error?.issues ?? [];
+function faultsOfPresentation(presentation: Partial<Presentation>): string[] {
+  const issues = presentationSchema.partial().safeParse(presentation).error?.issues ?? [];
   return [
     ...issues.map((issue) => `--${issue.path.join().replace('_', '-')} ${issue.message}.`),
-    ...(presentation.name_a === presentation.name_b
+    ...(presentation.name_a && presentation.name_a === presentation.name_b
       ? ['The two runs have the same name. Give them different names.']
       : []),
   ];
@@ -77,21 +83,53 @@ async function faultsOfOutput(sources: readonly Source[], output: string): Promi
   return faults;
 }
 
+const showsWork = ({ diffs, transcripts }: WorkOptions) => Boolean(diffs || transcripts);
+
+async function examineAll(sources: readonly Source[], options: FinalReportOptions, scratch: Scratch) {
+  const examined = [];
+  for (const source of sources)
+    examined.push(await examine(source, options.db, showsWork(options) ? scratch : undefined));
+  return { runs: examined.map(({ run }) => run), faults: examined.flatMap(({ faults }) => faults) };
+}
+
+async function workOn(runs: ExaminedRun[], pairs: Flips[], options: FinalReportOptions): Promise<Work> {
+  const facts = runs.map((run) => run.facts);
+  return showsWork(options) ? readWork(runs, attemptsToShow(facts, pairs), options) : [];
+}
+
+/** Returns the files' names. */
+async function writeFolder(output: string, schema: string, document: Document, work: Work, data: Files) {
+  // The PDF library is slow to load, and no other command needs it.
+  const { renderPdf } = await import('./render/pdf');
+  const files = {
+    'report.pdf': await renderPdf(document),
+    ...textFormats(document),
+    ...data,
+    ...(work.length > 0 && { [WORK]: jsonText(work) }),
+  };
+  await publish(output, 'folder', async (draft) => {
+    const out = new HashedFolderWriter(draft);
+    for (const [name, content] of Object.entries(files)) await out.write(name, content);
+    await out.seal(schema, { edition: EDITION });
+  });
+  return [...Object.keys(files), MANIFEST];
+}
+
 /** Writes the whole report into the folder `output`, or refuses with everything to fix. `files` are names in it. */
 export async function writeFinalReport(
   sources: [Source, Source],
   output: string,
   options: FinalReportOptions = {},
-): Promise<{ files: string[]; comparison: Comparison }> {
+) {
   await checkDestination(output, 'folder');
-  const [first, second] = [await examine(sources[0], options.db), await examine(sources[1], options.db)];
-  const [a, b] = [first.run, second.run];
+  await using scratch = new Scratch();
+  const examined = await examineAll(sources, options, scratch);
+  const [a, b] = examined.runs;
   const presentation = presentationOf(options, a?.facts, b?.facts);
   const faults = [
     ...[a, b].flatMap((run) => (run ? faultsOfRun(run.facts, options.allowTechnicalFailures ?? false) : [])),
     ...(a && b ? faultsOfPair({ a: a.facts, b: b.facts }) : []),
-    ...first.faults,
-    ...second.faults,
+    ...examined.faults,
     ...faultsOfPresentation(presentation),
     ...(await faultsOfOutput(sources, output)),
   ];
@@ -102,21 +140,78 @@ export async function writeFinalReport(
     presentation,
     backing: { a: a.backing, b: b.backing },
   });
-  const document = documentOf(report);
-  // The PDF library is slow to load, and no other command needs it.
-  const { renderPdf } = await import('./render/pdf');
-  const files = {
-    'report.pdf': await renderPdf(document),
-    ...textFormats(document),
+  const work = await workOn([a, b], [{ a: 0, b: 1, flipped: flipsIn(comparison) }], options);
+  const files = await writeFolder(output, REPORT_SCHEMA, documentOf(report, work), work, {
     [REPORT]: jsonText(report),
     [factsFile('a')]: a.factsText,
     [factsFile('b')]: b.factsText,
     [TASK_LIST]: jsonText(a.taskList),
-  };
-  await publish(output, 'folder', async (draft) => {
-    const out = new HashedFolderWriter(draft);
-    for (const [name, content] of Object.entries(files)) await out.write(name, content);
-    await out.seal(REPORT_SCHEMA, { edition: EDITION });
   });
-  return { files: [...Object.keys(files), MANIFEST], comparison };
+  return { files, comparison };
+}
+
+/** As `writeFinalReport`, for all the arms of a stored experiment. */
+export async function writeExperimentReport(
+  id: string,
+  output: string,
+  options: Omit<FinalReportOptions, 'nameA' | 'nameB'> & { db: Db },
+) {
+  await checkDestination(output, 'folder');
+  const stored = await experimentFacts(options.db, await requireExperiment(options.db, id));
+  const presentation = frontMatter(options, `Experiment ${id}`);
+  const refuse = (faults: string[]) => {
+    if (faults.length > 0) throw refusal([...new Set(faults)]);
+  };
+  const faultsOf = (arms: readonly { facts: RunFacts }[]) =>
+    faultsOfArms(
+      arms.map(({ facts }) => facts),
+      options.allowTechnicalFailures ?? false,
+    );
+  // Checking every arm's evidence takes long, so what can be told without it is refused first.
+  refuse([...faultsOf(stored.arms), ...faultsOfPresentation(presentation)]);
+
+  await using scratch = new Scratch();
+  const examined = await examineAll(
+    stored.arms.map(({ facts }) => ({ runId: facts.run.id })),
+    options,
+    scratch,
+  );
+  const runs = examined.runs.filter((run) => run !== null);
+  const [first, ...others] = runs;
+  if (!first) throw refusal(examined.faults);
+  refuse(examined.faults.length > 0 ? examined.faults : faultsOf(runs));
+
+  const arms = stored.arms.flatMap(({ name, late = false, stopped = null, seconds = [] }, i) =>
+    runs[i] ? { name, late, stopped, seconds: Object.fromEntries(seconds), backing: runs[i].backing } : [],
+  );
+  const given: Given = {
+    schema: EXPERIMENT_REPORT_SCHEMA,
+    patchcourt: version(),
+    presentation,
+    experiment: {
+      id,
+      baseline: stored.baseline,
+      stop_early: stored.stopEarly,
+      task_order: [...stored.taskOrder],
+      arms,
+    },
+  };
+  const report = buildExperimentReport(
+    [first.facts, ...others.map(({ facts }) => facts)],
+    first.taskList.task_hashes.length,
+    given,
+  );
+  const work = await workOn(runs, flipsOfArms(report), options);
+  const files = await writeFolder(
+    output,
+    EXPERIMENT_REPORT_SCHEMA,
+    documentOfExperiment(report, work),
+    work,
+    {
+      [REPORT]: jsonText(report),
+      ...Object.fromEntries(runs.map(({ factsText }, i) => [factsFile(i + 1), factsText])),
+      [TASK_LIST]: jsonText(first.taskList),
+    },
+  );
+  return { files, report };
 }

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { compareRuns, OUTCOMES } from '@/server/domain/comparison';
 import { isResolved } from '@/server/domain/comparison/side';
-import { type RunFacts, runFactsSchema, type TaskFacts } from '@/server/domain/run-facts';
+import { OVERRIDE_VERDICTS, type RunFacts, runFactsSchema, type TaskFacts } from '@/server/domain/run-facts';
 import { sideBySide } from '@/server/domain/scoreboard/side-by-side';
 import { tableOfChart } from '@/server/domain/scoreboard/wording';
+import { VERDICTS } from '@/server/domain/verdict';
 import { scoreboardsOf } from '../run-facts';
 
 const amount = z.object({ value: z.number().nullable(), unit: z.enum(['percent', 'decimal', 'count']) });
@@ -24,7 +25,7 @@ const ownMetricsSchema = z.object({
 export type OwnMetrics = z.infer<typeof ownMetricsSchema>;
 
 /** Both runs' scoreboards, if the benchmark has one. Tables of attempts are left out: the task list covers them. */
-function ownMetrics(a: RunFacts, b: RunFacts): OwnMetrics | null {
+export function ownMetrics(a: RunFacts, b: RunFacts): OwnMetrics | null {
   const boards = scoreboardsOf(a, b);
   if (!boards) return null;
   const { title, tables, charts, notes } = sideBySide(boards.a, boards.b);
@@ -37,7 +38,8 @@ export const REPORT = 'report.json';
 export const SIDES = ['a', 'b'] as const;
 export type SideKey = (typeof SIDES)[number];
 export type Both<T> = Record<SideKey, T>;
-export const factsFile = (side: SideKey): string => `facts-${side}.json`;
+/** Of one of two runs, or of an experiment's arm by its place from 1. */
+export const factsFile = (run: SideKey | number): string => `facts-${run}.json`;
 
 const both = <T extends z.ZodType>(schema: T) => z.object({ a: schema, b: schema });
 const count = z.number().int().min(0);
@@ -57,7 +59,7 @@ export const presentationSchema = z.object({
 });
 export type Presentation = z.infer<typeof presentationSchema>;
 
-const backingSchema = z.object({
+export const backingSchema = z.object({
   facts_sha256: hash,
   evidence_manifest_sha256: hash,
   evidence_files: count,
@@ -98,6 +100,31 @@ const sideSchema = z.looseObject({
   duo: z.record(z.string(), z.number()).nullable(),
 });
 
+const decision = z.looseObject({ task_id: z.string(), reason: z.string(), by: z.string(), at: z.string() });
+
+/** The result again, with people's overrides and exclusions. */
+const adjustedSchema = z.looseObject({
+  summary: z.string(),
+  sentence: z.string(),
+  overrides: z.array(
+    decision.extend({
+      run_id: z.string(),
+      sample: count,
+      tested: z.enum(VERDICTS).nullable(),
+      verdict: z.enum(OVERRIDE_VERDICTS),
+    }),
+  ),
+  excluded: z.array(decision),
+  paired: count,
+  difference: z.number(),
+  interval,
+  conclusion,
+  on_these_repositories: conclusion,
+  a: z.object({ rate: z.number().nullable() }),
+  b: z.object({ rate: z.number().nullable() }),
+});
+export type Adjusted = z.infer<typeof adjustedSchema>;
+
 const comparisonSchema = resultSchema.extend({
   sentence: z.string(),
   paired: count,
@@ -115,6 +142,7 @@ const comparisonSchema = resultSchema.extend({
     z.array(z.looseObject({ task_id: z.string(), sample: count, reason: z.string().nullable() })),
   ),
   counting_failures: resultSchema,
+  adjusted: adjustedSchema.optional(),
   without_failures: resultSchema.extend({ tasks: count, on_these_repositories: conclusion }).nullish(),
   tasks: z.array(z.looseObject({ task_id: z.string(), index: count, outcome: z.enum(OUTCOMES) })),
 });
@@ -142,7 +170,7 @@ export const reportSchema = z.object({
 });
 export type Report = z.infer<typeof reportSchema>;
 
-function tally({ attempts }: Pick<TaskFacts, 'attempts'>): Tally {
+export function tally({ attempts }: Pick<TaskFacts, 'attempts'>): Tally {
   const unresolved = attempts.filter(({ verdict }) => verdict === 'unresolved');
   return {
     resolved: attempts.filter(isResolved).length,
@@ -152,7 +180,7 @@ function tally({ attempts }: Pick<TaskFacts, 'attempts'>): Tally {
   };
 }
 
-function describeRun({ run, tasks }: RunFacts) {
+export function describeRun({ run, tasks }: RunFacts) {
   const images = tasks.flatMap(({ attempts }) => attempts.flatMap(({ image_id }) => image_id ?? []));
   return { ...run, image_ids: [...new Set(images)].sort() };
 }

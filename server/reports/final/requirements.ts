@@ -1,5 +1,6 @@
 import { isGraded } from '@/server/domain/comparison/side';
 import type { AttemptFacts, RunFacts } from '@/server/domain/run-facts';
+import { stoppedEarly } from '@/server/domain/statistics';
 import { listSome, plural } from '@/server/domain/words';
 import type { Both } from './model';
 
@@ -11,7 +12,11 @@ const some = (ids: readonly string[]) => listSome([...new Set(ids)], 5);
 /** What keeps one run out of a final report, and how to fix it. */
 export function faultsOfRun(facts: RunFacts, allowTechnicalFailures: boolean): string[] {
   const { id, kind, status } = facts.run;
-  const open = attemptsWhere(facts, (attempt) => attempt.status !== 'finished');
+  const open = attemptsWhere(
+    facts,
+    (attempt) =>
+      attempt.status !== 'finished' && !(stoppedEarly(facts.run) && attempt.status === 'cancelled'),
+  );
   const failed = attemptsWhere(facts, ({ verdict }) => verdict === 'technical_failure');
   const faults = [];
   if (kind === 'validation') faults.push(`"${id}" is a validation, which has no rate. Name a run.`);
@@ -39,6 +44,16 @@ function missingFrom(own: RunFacts, other: RunFacts): string[] {
   if (missing.length === 0) return [];
   return [
     `"${own.run.id}" lacks ${plural(missing.length, 'task')} of "${other.run.id}" (${some(missing)}). Run both on the same selection.`,
+  ];
+}
+
+/** What keeps an experiment's arms out of a final report. */
+export function faultsOfArms(arms: readonly RunFacts[], allowTechnicalFailures: boolean): string[] {
+  const [first, ...others] = arms;
+  if (!first || others.length === 0) return ['The experiment has fewer than two arms. Add one.'];
+  return [
+    ...arms.flatMap((facts) => faultsOfRun(facts, allowTechnicalFailures)),
+    ...others.flatMap((b) => faultsOfPair({ a: first, b })),
   ];
 }
 

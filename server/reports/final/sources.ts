@@ -11,15 +11,23 @@ import { Scratch } from '@/server/files/scratch';
 import { TASK_LIST, type TaskList, taskListSchema, FACTS } from '../evidence/layout';
 import { isEvidenceFolder, verifyEvidence } from '../evidence/verify';
 import { writeEvidence } from '../evidence/write';
-import { MANIFEST } from '../hashed-folder';
+import { type HashedFolder, MANIFEST } from '../hashed-folder';
 import type { Backing } from './model';
 
 export type Source = { runId: string } | { folder: string };
 
+export interface ExaminedRun {
+  facts: RunFacts;
+  factsText: Buffer;
+  taskList: TaskList;
+  backing: Backing;
+  folder: HashedFolder;
+}
+
 interface Examined {
   faults: string[];
   /** Null where the evidence is too damaged to say what run it is of. */
-  run: { facts: RunFacts; factsText: Buffer; taskList: TaskList; backing: Backing } | null;
+  run: ExaminedRun | null;
 }
 
 const MOST_PROBLEMS = 20;
@@ -47,16 +55,19 @@ async function examineFolder(root: string, name: string): Promise<Examined> {
     evidence_files: folder.fileCount,
     verdicts_derived: verdicts,
   };
-  return { run: { facts, factsText, taskList, backing }, faults };
+  return { run: { facts, factsText, taskList, backing, folder }, faults };
 }
 
-/** Derives every verdict again. A stored run goes through an evidence folder, and so meets the same checks. */
-export async function examine(source: Source, db: Db | undefined): Promise<Examined> {
+/**
+ * Derives every verdict again. A stored run goes through an evidence folder, and so meets the same checks.
+ * That folder can be read afterwards only if it is made in `keep`.
+ */
+export async function examine(source: Source, db: Db | undefined, keep?: Scratch): Promise<Examined> {
   if ('folder' in source) return examineFolder(path.resolve(source.folder), source.folder);
   if (!db) throw new PatchcourtError('usage', `Reading the run "${source.runId}" needs the database.`);
   const run = await requireRun(db, source.runId);
   await using scratch = new Scratch();
-  const root = await scratch.folder(tmpdir());
+  const root = await (keep ?? scratch).folder(tmpdir());
   await writeEvidence(db, run, root);
   return await examineFolder(root, `"${run.id}"`);
 }

@@ -5,16 +5,26 @@ import { TASK_LIST, taskListSchema } from '../evidence/layout';
 import { checkTaskList } from '../evidence/verify';
 import { HashedFolder, type Manifest, MANIFEST } from '../hashed-folder';
 import { documentOf } from './document';
-import { buildReport, factsFile, type Report, REPORT, reportSchema, SIDES } from './model';
+import type { Document } from './document/blocks';
+import { type Backing, buildReport, factsFile, type Report, REPORT, reportSchema, SIDES } from './model';
 import { textFormats } from './render';
 import { faultsOfPair, faultsOfRun } from './requirements';
 import { verifyPagesByContent } from './verify-pages';
+import {
+  attemptsToShow,
+  type Flips,
+  flipsIn,
+  shownAttemptSchema,
+  WORK,
+  type Work,
+  workSchema,
+} from './work/model';
 
 /**
  * Written to a report's manifest. Raise it whenever the same facts give other figures or other pages,
  * and say in `earlierRules` which figures changed.
  */
-export const EDITION = 2;
+export const EDITION = 3;
 
 /** The first release wrote no edition, so a manifest without one is edition 1. */
 const editionOf = ({ edition }: Manifest): number => (typeof edition === 'number' ? edition : 1);
@@ -30,7 +40,9 @@ const withoutFailures = (facts: RunFacts): RunFacts => ({
 const INTERVAL = /^(interval|standard_error|detectable_gap|conclusion|p_value)\b/;
 
 /** How the figures of an earlier edition relate to the current ones. Fields are paths in `report.json`. */
-function earlierRules({ comparison }: Report) {
+function earlierRules({ comparison }: Report, edition: number) {
+  // Edition 2 had today's figures, on other pages.
+  if (edition > 1) return { leftOutFailures: () => false, isCorrected: () => false };
   const isClustered = comparison.clusters !== null || comparison.counting_failures.clusters !== null;
   return {
     /** Edition 1 left technical failures out of the comparison, and gave the result with them beside it. */
@@ -69,12 +81,16 @@ function* differences(claimed: unknown, derived: unknown, field = ''): Generator
 
 const show = (value: unknown) => (value === undefined ? 'nothing' : JSON.stringify(value).slice(0, 200));
 
-const reportDifference = (folder: HashedFolder, { field, claimed, derived }: Difference) =>
-  folder.report(REPORT, `says ${show(claimed)}, but the fact reports give ${show(derived)}`, field);
+const reportDifference = (folder: HashedFolder, { field, claimed, derived }: Difference, file = REPORT) =>
+  folder.report(file, `says ${show(claimed)}, but the fact reports give ${show(derived)}`, field);
+
+export function checkSame(folder: HashedFolder, claimed: unknown, derived: unknown, file = REPORT): void {
+  for (const one of differences(claimed, derived)) reportDifference(folder, one, file);
+}
 
 /** Differences that any earlier edition may have: fields that were added later, and wording. */
 const isHarmless = ({ field, claimed, derived }: Difference) =>
-  (claimed === undefined && !/\.\d+$/.test(field)) ||
+  (claimed === undefined && !/\.(\d+|adjusted)$/.test(field)) ||
   /^comparison\.(sentence|warnings)\b/.test(field) ||
   (field.startsWith('scoreboard') &&
     [claimed, derived].every((one) => typeof one === 'string' && !/\d/.test(one)));
@@ -85,7 +101,7 @@ function checkEarlierNumbers(
   report: Report,
   build: (change?: (run: RunFacts) => RunFacts) => Report,
 ) {
-  const { leftOutFailures, isCorrected } = earlierRules(report);
+  const { leftOutFailures, isCorrected } = earlierRules(report, editionOf(folder.manifest));
   const current = build();
   const sinceThen = [...differences(report, current)].filter((one) => !isHarmless(one));
   const underOwnRules = [
@@ -111,35 +127,26 @@ function checkEarlierNumbers(
     if (!warnings.some((one) => one.code === code)) folder.note(REPORT, `it lacks the warning: ${message}`);
 }
 
-async function checkNumbers(folder: HashedFolder, report: Report): Promise<void> {
-  const a = await folder.readJson(factsFile('a'), runFactsSchema);
-  const b = await folder.readJson(factsFile('b'), runFactsSchema);
-  const taskList = await folder.readJson(TASK_LIST, taskListSchema);
-  if (!a || !b || !taskList) return;
-  const facts = { a, b };
-  checkTaskList(folder, taskList, a);
-  for (const side of SIDES) {
-    if (folder.manifest.files[factsFile(side)] !== report.backing[side].facts_sha256)
-      folder.report(factsFile(side), `is not the fact report that ${REPORT} names`);
-  }
-  const faults = [...faultsOfRun(a, true), ...faultsOfRun(b, true), ...faultsOfPair(facts)];
-  for (const fault of faults) folder.report(REPORT, fault);
-  if (faults.length > 0) return;
-  const build = (change = (run: RunFacts) => run) =>
-    buildReport({ a: change(a), b: change(b) }, taskList.task_hashes.length, report).report;
-  if (editionOf(folder.manifest) < EDITION) checkEarlierNumbers(folder, report, build);
-  else for (const one of differences(report, build())) reportDifference(folder, one);
+/** Null, with a problem on record, unless it is the fact report with this hash. */
+export async function readFacts(folder: HashedFolder, file: string, { facts_sha256: hash }: Backing) {
+  const facts = await folder.readJson(file, runFactsSchema);
+  if (facts && folder.manifest.files[file] !== hash)
+    folder.report(file, `is not the fact report that ${REPORT} names`);
+  return facts;
 }
 
-async function checkPages(folder: HashedFolder, report: Report): Promise<void> {
-  if (editionOf(folder.manifest) < EDITION) {
-    folder.note(
-      MANIFEST,
-      'an earlier Patchcourt worded the pages, so their result and figures were checked, but not their other words or their charts',
-    );
-    return verifyPagesByContent(folder, report);
-  }
-  for (const [file, expected] of Object.entries(textFormats(documentOf(report)))) {
+/** The attempts must be those that flipped. A report holds no evidence to check their diffs and transcripts against. */
+export async function readCheckedWork(folder: HashedFolder, runs: RunFacts[], pairs: Flips[]): Promise<Work> {
+  const work = WORK in folder.manifest.files && (await folder.readJson(WORK, workSchema));
+  if (!work) return [];
+  checkSame(folder, shownAttemptSchema.array().parse(work), attemptsToShow(runs, pairs), WORK);
+  return work;
+}
+
+/** Draws the text formats again, unless something else is wrong already. */
+export async function checkPages(folder: HashedFolder, draw: () => Document): Promise<void> {
+  if (folder.problems.length > 0) return;
+  for (const [file, expected] of Object.entries(textFormats(draw()))) {
     const found = (await folder.read(file))?.toString();
     if (found === undefined || found === expected) continue;
     const lines = found.split('\n');
@@ -149,15 +156,44 @@ async function checkPages(folder: HashedFolder, report: Report): Promise<void> {
   }
 }
 
-/** Checks the hashes, computes the comparison again from the fact reports, and checks the text formats against it. */
-export async function verifyFinalReport(root: string, manifest: Manifest) {
-  const folder = await HashedFolder.open(root, manifest);
-  const isNewer = editionOf(manifest) > EDITION;
-  if (isNewer) folder.report(MANIFEST, 'was written by a newer Patchcourt, so upgrade to verify it');
-  const report = isNewer ? null : await folder.readJson(REPORT, reportSchema);
-  await folder.read('report.pdf');
-  if (report) await checkNumbers(folder, report);
-  if (report && folder.problems.length === 0) await checkPages(folder, report);
-  const { problems, notices } = folder;
-  return { kind: 'final_report', files: folder.fileCount, verdicts: 0, problems, notices };
+async function checkPair(folder: HashedFolder): Promise<void> {
+  const report = await folder.readJson(REPORT, reportSchema);
+  if (!report) return;
+  const a = await readFacts(folder, factsFile('a'), report.backing.a);
+  const b = await readFacts(folder, factsFile('b'), report.backing.b);
+  const taskList = await folder.readJson(TASK_LIST, taskListSchema);
+  if (!a || !b || !taskList) return;
+  checkTaskList(folder, taskList, a);
+  const faults = [...faultsOfRun(a, true), ...faultsOfRun(b, true), ...faultsOfPair({ a, b })];
+  for (const fault of faults) folder.report(REPORT, fault);
+  if (faults.length > 0) return;
+  const build = (change = (run: RunFacts) => run) =>
+    buildReport({ a: change(a), b: change(b) }, taskList.task_hashes.length, report);
+  if (editionOf(folder.manifest) === EDITION) {
+    const built = build();
+    checkSame(folder, report, built.report);
+    const work = await readCheckedWork(folder, [a, b], [{ a: 0, b: 1, flipped: flipsIn(built.comparison) }]);
+    return checkPages(folder, () => documentOf(report, work));
+  }
+  checkEarlierNumbers(folder, report, (change) => build(change).report);
+  if (folder.problems.length > 0) return;
+  folder.note(
+    MANIFEST,
+    'an earlier Patchcourt worded the pages, so their result and figures were checked, but not their other words or their charts',
+  );
+  await verifyPagesByContent(folder, report);
 }
+
+/** Checks the hashes. `check` computes the result again from the fact reports, and checks the text formats against it. */
+export const reportVerifier =
+  (check: (folder: HashedFolder) => Promise<void>) => async (root: string, manifest: Manifest) => {
+    const folder = await HashedFolder.open(root, manifest);
+    await folder.read('report.pdf');
+    if (editionOf(manifest) > EDITION)
+      folder.report(MANIFEST, 'was written by a newer Patchcourt, so upgrade to verify it');
+    else await check(folder);
+    const { problems, notices } = folder;
+    return { kind: 'final_report', files: folder.fileCount, verdicts: 0, problems, notices };
+  };
+
+export const verifyFinalReport = reportVerifier(checkPair);

@@ -1,5 +1,6 @@
 import { chunk, sumBy } from 'es-toolkit';
 import { showControls } from '@/server/domain/words';
+import type { Work } from '../work/model';
 
 export const COLOURS = {
   ink: '#1a1f29',
@@ -8,9 +9,14 @@ export const COLOURS = {
   wash: '#f3f5f8',
   a: '#b45309',
   b: '#1d5fbf',
+  c: '#0f766e',
+  d: '#7e22ce',
+  e: '#be185d',
+  f: '#4d7c0f',
   caution: '#b42318',
 } as const;
 export type Colour = keyof typeof COLOURS;
+export const RUN_COLOURS: readonly Colour[] = ['a', 'b', 'c', 'd', 'e', 'f'];
 
 /** The width of the text, in points. */
 export const WIDTH = 468;
@@ -47,11 +53,19 @@ export interface Table {
   dense?: boolean;
 }
 
+/** The flipped tasks' diffs and transcripts, which only the HTML shows. */
+export interface WorkBlock {
+  kind: 'work';
+  tasks: { id: string; title: string; attempts: (Work[number] & { name: string; colour: Colour })[] }[];
+}
+
 export type Block =
   | { kind: 'heading' | 'lead' | 'paragraph'; text: string }
   | { kind: 'caution'; label: string; text: string }
+  | { kind: 'item'; marker: string; nested?: boolean; text: string }
   | Table
-  | Chart;
+  | Chart
+  | WorkBlock;
 
 /** What every format shows. All its strings are plain text, which each format escapes in its own way. */
 export interface Document {
@@ -87,9 +101,20 @@ export const numberColumn = (title: string, share: number): Column => ({
 
 export const grouped = (count: number): string => count.toLocaleString('en-US');
 export const spaced = (code: string): string => code.replaceAll('_', ' ');
+export const sentenceCase = (code: string): string => code.charAt(0).toUpperCase() + spaced(code.slice(1));
 
-const CHARACTER_WIDTH = 4.5;
-const CELL_PADDING = 8;
+/** Letters stand for runs in a report, so a Duo's coders are counted. */
+export const roleName = (role: string): string =>
+  role === 'coder_a' ? 'First coder' : role === 'coder_b' ? 'Second coder' : sentenceCase(role);
+
+export function money(amount: number | null): string {
+  if (amount === null) return 'unknown';
+  const digits = amount < 1 ? 4 : 2;
+  return `$${amount.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+}
+
+export const CHARACTER_WIDTH = 4.5;
+export const CELL_PADDING = 8;
 const MOST_ACROSS = 3;
 
 interface ColumnsAroundId {

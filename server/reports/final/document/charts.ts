@@ -1,7 +1,8 @@
 import { signedPoints } from '@/server/domain/comparison/wording';
 import { percent } from '@/server/domain/words';
-import { type Report, SIDES, type SideKey } from '../model';
+import { type Report, SIDES } from '../model';
 import { type Chart, type Colour, type Shape, WIDTH } from './blocks';
+import type { ShownRun } from './subject';
 
 type Anchor = Extract<Shape, { kind: 'label' }>['anchor'];
 type Point = [x: number, y: number];
@@ -38,6 +39,7 @@ const scale = ({ ticks, at }: Axis, y: number, name: (tick: number) => string): 
 ];
 
 const wholePercent = (fraction: number) => `${Math.round(100 * fraction)}%`;
+const wholePoints = (fraction: number) => signedPoints(fraction).replace(/\.0$/, '');
 
 function whisker({ at }: Axis, y: number, value: number, [low, high]: Point, colour: Colour): Shape[] {
   return [
@@ -67,7 +69,7 @@ export function resultChart({ comparison }: Report): Chart {
       ];
     }),
     label([split, 8], 'Paired difference, B − A, in points', 'start', 'ink'),
-    ...scale(gap, bottom, (tick) => signedPoints(tick).replace(/\.0$/, '')),
+    ...scale(gap, bottom, wholePoints),
     line([gap.at(0), top], [gap.at(0), bottom], 'rule', 1),
     ...whisker(gap, top + 32, difference, interval, 'ink'),
     label([inside(gap.at(difference)), top + 25], signedPoints(difference), 'middle', 'ink'),
@@ -77,8 +79,83 @@ export function resultChart({ comparison }: Report): Chart {
   return { kind: 'chart', height: bottom + 18, shapes, caption };
 }
 
+interface Difference {
+  shown: ShownRun;
+  difference: number;
+  interval: Point;
+}
+
+/** Each arm's difference from the baseline. */
+export function differencesChart(rows: readonly Difference[], caption: string): Chart {
+  const ends = rows.flatMap(({ interval }) => interval);
+  const gap = axis(Math.min(...ends, -0.01), Math.max(...ends, 0.01), 30, WIDTH - 14, 0.01);
+  const [top, step] = [14, 15];
+  const bottom = top + step * rows.length + 4;
+  const shapes = [
+    label([0, 8], 'Difference from the baseline, in points', 'start', 'ink'),
+    ...scale(gap, bottom, wholePoints),
+    line([gap.at(0), top], [gap.at(0), bottom], 'rule', 1),
+    ...rows.flatMap(({ shown: { letter, colour }, difference, interval }, i) => {
+      const y = top + step * (i + 0.6);
+      return [label([0, y + 3], letter, 'start', colour), ...whisker(gap, y, difference, interval, colour)];
+    }),
+  ];
+  return { kind: 'chart', height: bottom + 18, shapes, caption };
+}
+
+export const dollarTick = (amount: number): string =>
+  `$${amount.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
+
+const PLOT = { left: 30, right: WIDTH - 20, top: 20, bottom: 130 };
+const RATES = axis(0, 1, PLOT.bottom, PLOT.top);
+
+/** The resolved rate upwards, and anything across. */
+function plot(
+  x: Axis,
+  xTitle: string,
+  xName: (tick: number) => string,
+  data: Shape[],
+  caption: string,
+): Chart {
+  const { left, right, bottom } = PLOT;
+  const shapes = [
+    label([0, 8], 'Resolved rate', 'start', 'ink'),
+    ...RATES.ticks.flatMap((tick) => [
+      line([left, RATES.at(tick)], [right, RATES.at(tick)], 'rule'),
+      label([left - 5, RATES.at(tick) + 3], wholePercent(tick), 'end'),
+    ]),
+    ...scale(x, bottom, xName),
+    label([(left + right) / 2, bottom + 27], xTitle, 'middle', 'ink'),
+    ...data,
+  ];
+  return { kind: 'chart', height: bottom + 31, shapes, caption };
+}
+
+const LETTER_ROOM = 9;
+
+export function costChart(
+  arms: readonly { shown: ShownRun; rate: number; cost: number; onFrontier: boolean }[],
+): Chart {
+  const x = axis(0, Math.max(...arms.map(({ cost }) => cost)), PLOT.left, PLOT.right);
+  const placed = arms
+    .map((arm) => ({ ...arm, at: [x.at(arm.cost), RATES.at(arm.rate)] satisfies Point }))
+    .sort((one, other) => one.cost - other.cost);
+  const frontier = placed.filter(({ onFrontier }) => onFrontier).map(({ at }) => at);
+  const letters: Point[] = [];
+  const marks = placed.flatMap(({ at, shown: { letter, colour } }) => {
+    const spot: Point = [at[0] + 5, at[1] - 4];
+    while (letters.some((taken) => Math.hypot(taken[0] - spot[0], taken[1] - spot[1]) < LETTER_ROOM))
+      spot[0] += 2;
+    letters.push(spot);
+    return [dot(at, colour), label(spot, letter, 'start', colour)];
+  });
+  const path = frontier.slice(1).map((point, n) => line(frontier[n] ?? point, point, 'muted', 1));
+  const caption = `Up and to the left is better.${path.length > 0 ? ' The line joins the arms that no other beats on both.' : ''}`;
+  return plot(x, 'Cost per attempt', dollarTick, [...path, ...marks], caption);
+}
+
 interface Curves {
-  series: { side: SideKey; points: Point[] }[];
+  series: { shown: ShownRun; points: Point[] }[];
   /** Holds each rate until the next point. */
   stepped: boolean;
   xTitle: string;
@@ -86,37 +163,26 @@ interface Curves {
   caption: string;
 }
 
-/** Each run's rate over turns or spend. B is drawn thinner, so that both show where they coincide, and in grey. */
+/** Each run's rate over turns or spend. Later runs are drawn thinner, so that all show where they coincide, and in grey. */
 export function curveChart({ series, stepped, xTitle, xName, caption }: Curves): Chart {
-  const [left, right, top, bottom] = [30, WIDTH - 20, 20, 130];
+  const { left, right, bottom } = PLOT;
   const xs = series.flatMap(({ points }) => points.map(([value]) => value));
   const x = axis(Math.min(...xs), Math.max(...xs), left, right, stepped ? 1e-6 : 1);
-  const y = axis(0, 1, bottom, top);
-  const curves = series.flatMap(({ side, points }, i) => {
-    const width = side === 'a' ? 2.2 : 1.1;
-    const own = points.map(([value, rate]): Point => [x.at(value), y.at(rate)]);
+  const curves = series.flatMap(({ shown: { letter, colour }, points }, i) => {
+    const width = 2.4 - (1.4 * i) / Math.max(1, series.length - 1);
+    const own = points.map(([value, rate]): Point => [x.at(value), RATES.at(rate)]);
     // A run that spent less, or stopped sooner, keeps its last rate.
     const placed: Point[] = [...own, [x.at(Math.max(...xs)), own.at(-1)?.[1] ?? bottom]];
     const path = placed.flatMap((point, n): Point[] =>
       stepped && n > 0 ? [[point[0], placed[n - 1]?.[1] ?? bottom], point] : [point],
     );
-    const key = right - 40 * (series.length - i);
+    const key = right - Math.min(40, (right - 70) / series.length) * (series.length - i);
     return [
-      ...path.slice(1).map((point, n) => line(path[n] ?? point, point, side, width)),
-      ...(stepped ? [] : own.map((point) => dot(point, side))),
-      line([key + 10, 5], [key + 28, 5], side, width),
-      label([key + 32, 8], side.toUpperCase(), 'start', side),
+      ...path.slice(1).map((point, n) => line(path[n] ?? point, point, colour, width)),
+      ...(stepped ? [] : own.map((point) => dot(point, colour))),
+      line([key + 14, 5], [key + 28, 5], colour, width),
+      label([key + 32, 8], letter, 'start', colour),
     ];
   });
-  const shapes = [
-    label([0, 8], 'Resolved rate', 'start', 'ink'),
-    ...y.ticks.flatMap((tick) => [
-      line([left, y.at(tick)], [right, y.at(tick)], 'rule'),
-      label([left - 5, y.at(tick) + 3], wholePercent(tick), 'end'),
-    ]),
-    ...scale(x, bottom, xName),
-    label([(left + right) / 2, bottom + 27], xTitle, 'middle', 'ink'),
-    ...curves,
-  ];
-  return { kind: 'chart', height: bottom + 31, shapes, caption };
+  return plot(x, xTitle, xName, curves, caption);
 }

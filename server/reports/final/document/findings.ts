@@ -1,10 +1,14 @@
+import { chunk } from 'es-toolkit';
 import { signedPoints } from '@/server/domain/comparison/wording';
 import { formatCell } from '@/server/domain/scoreboard/wording';
 import { percent, plural } from '@/server/domain/words';
-import { type OwnMetrics, type Report, type SideKey, SIDES, type Tally } from '../model';
+import type { OwnMetrics, Tally } from '../model';
 import {
   type Block,
+  type Cell,
   heading,
+  money,
+  type Table,
   numberColumn,
   paragraph,
   spaced,
@@ -13,7 +17,8 @@ import {
   grouped,
   textColumn,
 } from './blocks';
-import { curveChart } from './charts';
+import { curveChart, dollarTick } from './charts';
+import type { ShownRun, Subject } from './subject';
 
 const MOST_ROOMY_COLUMNS = 6;
 const WIDEST_SHARE = 30;
@@ -33,25 +38,43 @@ function drawTable({ title, detail, columns, rows }: OwnMetrics['tables'][number
   ];
 }
 
-function ownMetrics({ scoreboard }: Report): Block[] {
-  if (!scoreboard) return [];
-  const { title, notes, tables } = scoreboard;
-  return [
-    heading(`${title}: its own metrics`),
-    ...(notes.length > 0 ? [paragraph(notes.join(' '))] : []),
-    ...tables.flatMap(drawTable),
-  ];
-}
+export const ownMetrics = ({ pairs }: Subject): Block[] =>
+  pairs.flatMap(({ a, b, scoreboard }) =>
+    scoreboard
+      ? [
+          heading(`${scoreboard.title}: its own metrics${pairs.length > 1 ? `, for ${b.name}` : ''}`),
+          paragraph([`Here A is ${a.name}, and B is ${b.name}.`, ...scoreboard.notes].join(' ')),
+          ...scoreboard.tables.flatMap(drawTable),
+        ]
+      : [],
+  );
 
-type Side = Report['comparison']['a'];
-type Measure = [name: string, show: (side: Side) => string];
+type Measure = [name: string, show: (side: ShownRun['figures']) => string];
 
 const NOTHING = '–';
+const MOST_RUNS_ACROSS = 5;
 
-const sideBySide = ({ comparison: { a, b } }: Report, title: string, measures: Measure[]): Block =>
-  table(
-    [textColumn(title, 5), numberColumn('A', 2), numberColumn('B', 2)],
-    measures.map(([name, show]) => [name, show(a), show(b)]),
+/** A column for each run, in as many tables as it takes. Each row is a name, and then a cell for each run. */
+export function acrossRuns(
+  runs: readonly ShownRun[],
+  title: string,
+  rows: Cell[][],
+  column = numberColumn,
+): Table[] {
+  const across = Math.ceil(runs.length / Math.ceil(runs.length / MOST_RUNS_ACROSS));
+  return chunk(runs, across).map((some, n) =>
+    table(
+      [textColumn(title, 5), ...some.map((run) => column(run.heading, 3))],
+      rows.map(([name = '', ...cells]) => [name, ...cells.slice(n * across, (n + 1) * across)]),
+    ),
+  );
+}
+
+const sideBySide = (runs: readonly ShownRun[], title: string, measures: Measure[]): Block[] =>
+  acrossRuns(
+    runs,
+    title,
+    measures.map(([name, show]) => [name, ...runs.map(({ figures }) => show(figures))]),
   );
 
 function shortfallOf({ resolved, unresolved, technical_failure: failures, reasons }: Tally): string {
@@ -60,57 +83,48 @@ function shortfallOf({ resolved, unresolved, technical_failure: failures, reason
   return failures > 0 ? 'technical failure' : reasons.map(spaced).join(', ');
 }
 
-function flippedTasks({ comparison, census, presentation }: Report): Block[] {
-  const outcomes = new Map(comparison.tasks.map(({ task_id, outcome }) => [task_id, outcome]));
-  const wonBy = (winner: SideKey, loser: SideKey): Block[] => {
-    const won = census.filter(({ task_id }) => outcomes.get(task_id) === `only_${winner}`);
-    if (won.length === 0) return [];
-    const entries = won.map((task) => [
-      task.task_id,
-      { text: shortfallOf(task[loser]), colour: 'muted' as const },
-    ]);
-    return [
-      paragraph(
-        `Only ${winner.toUpperCase()} (${presentation[`name_${winner}`]}) resolved ${plural(won.length, 'task')}:`,
-      ),
-      taskTable(entries, { after: [textColumn(`In ${loser.toUpperCase()}`, 74)] }),
-    ];
-  };
-  const lists = [...wonBy('b', 'a'), ...wonBy('a', 'b')];
+export function flippedTasks({ pairs, tasks }: Subject): Block[] {
+  const lists = pairs.flatMap(({ a, b, outcomes }) => {
+    const wonBy = (outcome: string, winner: ShownRun, loser: ShownRun): Block[] => {
+      const won = new Set(outcomes.filter((one) => one.outcome === outcome).map(({ task_id }) => task_id));
+      const entries = tasks.flatMap(({ task_id }, i) => {
+        const tally = won.has(task_id) && loser.tallies[i];
+        return tally ? [[task_id, { text: shortfallOf(tally), colour: 'muted' as const }]] : [];
+      });
+      if (entries.length === 0) return [];
+      return [
+        paragraph(`${winner.name} resolved ${plural(entries.length, 'task')} that ${loser.name} did not:`),
+        taskTable(entries, { after: [textColumn(`In ${loser.heading}`, 84)] }),
+      ];
+    };
+    return [...wonBy('only_b', b, a), ...wonBy('only_a', a, b)];
+  });
   return lists.length > 0 ? [heading('Flipped tasks'), ...lists] : [];
 }
 
-function scores(report: Report): Block[] {
-  const names = [...new Set(SIDES.flatMap((side) => Object.keys(report.comparison[side].scores)))];
+function scores({ runs, scope }: Subject): Block[] {
+  const names = [...new Set(runs.flatMap(({ figures }) => Object.keys(figures.scores)))];
   if (names.length === 0) return [];
   const measures = names.map((name): Measure => [name, (side) => side.scores[name]?.toFixed(3) ?? NOTHING]);
-  return [heading('Scores'), sideBySide(report, 'Mean over the paired tasks', measures)];
+  return [heading('Scores'), ...sideBySide(runs, `Mean over ${scope}`, measures)];
 }
 
-function money(amount: number | null): string {
-  if (amount === null) return 'unknown';
-  const digits = amount < 1 ? 4 : 2;
-  return `$${amount.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
-}
-
-function cost(report: Report): Block[] {
-  const { comparison } = report;
-  if (SIDES.every((side) => comparison[side].cost === null && comparison[side].tokens === 0)) return [];
-  const series = SIDES.flatMap((side) => {
-    const points = comparison[side].spend_curve?.map(({ cap, rate }): [number, number] => [cap, rate]);
-    return points?.some(([cap]) => cap > 0) ? [{ side, points }] : [];
+function cost({ runs, scope }: Subject): Block[] {
+  if (runs.every(({ figures }) => figures.cost === null && figures.tokens === 0)) return [];
+  const series = runs.flatMap((shown) => {
+    const points = shown.figures.spend_curve?.map(({ cap, rate }): [number, number] => [cap, rate]);
+    return points?.some(([cap]) => cap > 0) ? [{ shown, points }] : [];
   });
   const curve = {
     series,
     stepped: true,
     xTitle: 'Cap on spend for each attempt',
-    xName: (cap: number) =>
-      `$${cap.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`,
+    xName: dollarTick,
     caption: 'The rate that each run would have had if every attempt that cost more than the cap had failed.',
   };
   return [
     heading('Cost'),
-    sideBySide(report, 'On the paired tasks', [
+    ...sideBySide(runs, `On ${scope}`, [
       ['Total', (side) => money(side.cost)],
       ['For each attempt', (side) => money(side.cost_per_attempt)],
       ['For each resolved attempt', (side) => (side.resolved > 0 ? money(side.cost_per_resolved) : NOTHING)],
@@ -120,13 +134,12 @@ function cost(report: Report): Block[] {
   ];
 }
 
-function turns(report: Report): Block[] {
-  const { comparison } = report;
-  const most = Math.max(...SIDES.map((side) => comparison[side].by_turn.length));
+function turns({ runs }: Subject): Block[] {
+  const most = Math.max(...runs.map(({ figures }) => figures.by_turn.length));
   if (most < 2) return [];
-  const series = SIDES.map((side) => ({
-    side,
-    points: comparison[side].by_turn.map(({ turn, rate }): [number, number] => [turn, rate]),
+  const series = runs.map((shown) => ({
+    shown,
+    points: shown.figures.by_turn.map(({ turn, rate }): [number, number] => [turn, rate]),
   }));
   const caption = 'The rate that each run would have had if every attempt had stopped after that turn.';
   const measures = Array.from({ length: most }, (_unused, i): Measure => [
@@ -136,19 +149,20 @@ function turns(report: Report): Block[] {
   return [
     heading('Turns'),
     curveChart({ series, stepped: false, xTitle: 'Turn', xName: String, caption }),
-    sideBySide(report, 'Rate after', measures),
+    ...sideBySide(runs, 'Rate after', measures),
   ];
 }
 
-function duo(report: Report): Block[] {
-  if (SIDES.every((side) => !report.comparison[side].duo)) return [];
+function duo({ runs }: Subject): Block[] {
+  const duos = runs.filter(({ figures }) => figures.duo);
+  if (duos.length === 0) return [];
   const measure = (name: string, field: string, show = percent): Measure => [
     name,
     (side) => (side.duo?.[field] === undefined ? NOTHING : show(side.duo[field])),
   ];
   return [
     heading('Duo'),
-    sideBySide(report, 'Resolved rate', [
+    ...sideBySide(duos, 'Resolved rate', [
       measure('First coder alone', 'coder_a'),
       measure('Second coder alone', 'coder_b'),
       measure('A coin flip between them', 'coin_flip'),
@@ -160,18 +174,18 @@ function duo(report: Report): Block[] {
   ];
 }
 
-function failures({ comparison }: Report): Block[] {
-  const rows = SIDES.flatMap((side) =>
-    comparison.technical_failures[side].map(({ task_id, sample, reason }) => [
+function failures({ runs }: Subject): Block[] {
+  const rows = runs.flatMap((run) =>
+    run.failures.map(({ task_id, sample, reason }) => [
       task_id,
-      side.toUpperCase(),
+      run.heading,
       String(sample),
       spaced(reason ?? ''),
     ]),
   );
   const columns = [
     textColumn('Task', 5),
-    textColumn('Run', 1),
+    textColumn('Run', 3),
     textColumn('Sample', 1.5),
     textColumn('Reason', 2.5),
   ];
@@ -179,5 +193,5 @@ function failures({ comparison }: Report): Block[] {
 }
 
 /** Each section appears only where it has data. */
-export const findings = (report: Report): Block[] =>
-  [ownMetrics, flippedTasks, failures, scores, cost, turns, duo].flatMap((section) => section(report));
+export const findings = (subject: Subject): Block[] =>
+  [failures, scores, cost, turns, duo].flatMap((section) => section(subject));

@@ -1,16 +1,34 @@
+import { partition } from 'es-toolkit';
 import { failuresInWords, signedPoints, signedRange } from '@/server/domain/comparison/wording';
 import type { LeftOutGroup, RunLabel } from '@/server/domain/run';
-import { countBehind } from '@/server/domain/statistics';
+import { countBehind, stoppedEarly } from '@/server/domain/statistics';
 import { percent, plural } from '@/server/domain/words';
-import { type Report, type SideKey, SIDES } from '../model';
-import { type Block, grouped, heading, numberColumn, paragraph, shorten, table, textColumn } from './blocks';
+import { type Report } from '../model';
+import {
+  type Block,
+  grouped,
+  heading,
+  money,
+  numberColumn,
+  paragraph,
+  shorten,
+  table,
+  textColumn,
+} from './blocks';
 import { resultChart } from './charts';
+import { adjustedCaution } from './judgement';
+import type { ShownRun, Subject } from './subject';
 
-const caution = (label: string, text: string): Block => ({
+export const caution = (label: string, text: string): Block => ({
   kind: 'caution',
   label,
   text: shorten(text, 400),
 });
+
+export const note = (sentences: readonly string[]): Block[] =>
+  sentences.length > 0 ? [{ kind: 'caution', label: 'Note', text: sentences.join(' ') }] : [];
+
+export const pValue = (p: number): string => (p < 0.0001 ? '< 0.0001' : p.toFixed(4));
 
 const LEFT_OUT: Record<LeftOutGroup['reason'], string> = {
   broken: 'found broken',
@@ -34,54 +52,60 @@ function technicalFailures({ comparison }: Report): Block[] {
   return [caution('Technical failures', text)];
 }
 
-function remarksOn({ runs, comparison }: Report, side: SideKey): string[] {
-  const { flagged } = comparison[side];
-  const left = runs[side].left_out.map(
+export function remarksOn({ run, figures: { flagged } }: ShownRun, name: string): string[] {
+  const left = run.left_out.map(
     ({ reason, task_ids }) => `${plural(task_ids.length, 'task')} ${LEFT_OUT[reason]}`,
   );
   return [
-    ...runs[side].labels.flatMap((label) => LABELS[label] ?? []),
+    ...run.labels.flatMap((label) => LABELS[label] ?? []),
     ...(left.length > 0 ? [`left out ${left.join(' and ')}`] : []),
     ...(flagged > 0 ? [`has ${plural(flagged, 'attempt')} with an integrity flag`] : []),
-  ].map((remark) => `Run ${side.toUpperCase()} ${remark}.`);
+  ].map((remark) => `${name} ${remark}.`);
 }
 
-function cautions(report: Report): Block[] {
-  const { warnings } = report.comparison;
-  const unchecked = report.census.filter(({ a }) => a.resolved + a.unresolved + a.technical_failure === 0);
-  const notes = [
-    ...warnings
-      .filter(({ unfair, code }) => !unfair && code !== 'technical_failures')
-      .map((one) => one.message),
-    ...SIDES.flatMap((side) => remarksOn(report, side)),
-    ...(unchecked.length > 0
-      ? [`No rate counts the ${plural(unchecked.length, 'task')} without checks.`]
-      : []),
-  ];
+function cautions(report: Report, subject: Subject): Block[] {
+  const { warnings, paired } = report.comparison;
+  const unpaired = report.census.length - paired;
+  const why = subject.runs.some(({ run }) => stoppedEarly(run))
+    ? 'that a run has no verdict for'
+    : 'without checks';
+  const [stops, others] = partition(warnings, ({ code }) => code === 'stopped_early');
   return [
+    ...adjustedCaution(subject),
+    ...stops.map(({ message }) => caution('Stopped early', message)),
     ...technicalFailures(report),
-    ...warnings.filter(({ unfair }) => unfair).map(({ message }) => caution('Unfair', message)),
-    ...(notes.length > 0 ? [{ kind: 'caution', label: 'Note', text: notes.join(' ') } as const] : []),
+    ...others.filter(({ unfair }) => unfair).map(({ message }) => caution('Unfair', message)),
+    ...note([
+      ...others
+        .filter(({ unfair, code }) => !unfair && code !== 'technical_failures')
+        .map((one) => one.message),
+      ...subject.runs.flatMap((run) => remarksOn(run, `Run ${run.letter}`)),
+      ...(unpaired > 0 ? [`No rate counts the ${plural(unpaired, 'task')} ${why}.`] : []),
+    ]),
   ];
 }
 
-function rates({ comparison, presentation }: Report): Block {
+function rates({ runs }: Subject): Block {
   return table(
     [
-      textColumn('Run', 34),
+      textColumn('Run', 28),
       numberColumn('Resolved', 15),
-      numberColumn('Rate', 11),
+      numberColumn('Rate', 10),
       numberColumn('95% interval', 20),
-      numberColumn('Technical failures', 22),
+      numberColumn('Technical failures', 13),
+      numberColumn('Cost', 13),
+      numberColumn('Cost per attempt', 13),
     ],
-    SIDES.map((side) => {
-      const { resolved, attempts, tasks, rate, interval } = comparison[side];
+    runs.map(({ label, colour, figures, failures }) => {
+      const { resolved, attempts, tasks, rate, interval } = figures;
       return [
-        { text: `${side.toUpperCase()}: ${presentation[`name_${side}`]}`, colour: side },
+        { text: label, colour },
         countBehind({ value: rate, resolved, judged: attempts, tasks }),
         percent(rate),
         interval.map(percent).join(' to '),
-        grouped(comparison.technical_failures[side].length),
+        grouped(failures.length),
+        money(figures.cost),
+        money(figures.cost_per_attempt),
       ];
     }),
   );
@@ -103,14 +127,14 @@ function difference({ comparison }: Report): Block {
         `${signedPoints(comparison.difference)} points`,
         signedRange(comparison.interval),
         error === null ? 'undefined' : points(error),
-        p < 0.0001 ? '< 0.0001' : p.toFixed(4),
+        pValue(p),
         gap >= 1 ? 'too few tasks' : `${points(gap)} points`,
       ],
     ],
   );
 }
 
-function fourWays({ comparison }: Report): Block[] {
+function fourWays({ comparison }: Report, [first, second]: [ShownRun, ShownRun]): Block[] {
   const { both, only_a: onlyA, only_b: onlyB, neither, paired, a, b } = comparison;
   const samples =
     a.attempts + b.attempts > 2 * paired
@@ -122,13 +146,23 @@ function fourWays({ comparison }: Report): Block[] {
     table(
       [
         textColumn('Tasks', 3),
-        numberColumn('B resolved', 2),
-        numberColumn('B unresolved', 2),
-        numberColumn('Total', 2),
+        numberColumn(`${second.heading} resolved`, 3),
+        numberColumn(`${second.heading} unresolved`, 3),
+        numberColumn('Total', 1),
       ],
       [
-        ['A resolved', grouped(both), { text: grouped(onlyA), colour: 'a' }, grouped(both + onlyA)],
-        ['A unresolved', { text: grouped(onlyB), colour: 'b' }, grouped(neither), grouped(onlyB + neither)],
+        [
+          `${first.heading} resolved`,
+          grouped(both),
+          { text: grouped(onlyA), colour: 'a' },
+          grouped(both + onlyA),
+        ],
+        [
+          `${first.heading} unresolved`,
+          { text: grouped(onlyB), colour: 'b' },
+          grouped(neither),
+          grouped(onlyB + neither),
+        ],
         ['Total', grouped(both + onlyB), grouped(onlyA + neither), grouped(paired)],
       ],
     ),
@@ -136,12 +170,12 @@ function fourWays({ comparison }: Report): Block[] {
 }
 
 /** The result, and straight after it all that qualifies it. */
-export const firstPage = (report: Report): Block[] => [
+export const firstPage = (report: Report, subject: Subject & { runs: [ShownRun, ShownRun] }): Block[] => [
   { kind: 'lead', text: report.comparison.sentence },
-  ...cautions(report),
+  ...cautions(report, subject),
   heading('Result'),
-  rates(report),
+  rates(subject),
   resultChart(report),
   difference(report),
-  ...fourWays(report),
+  ...fourWays(report, subject.runs),
 ];

@@ -13,6 +13,7 @@ import {
   textOf,
   WIDTH,
 } from '../document/blocks';
+import { renderWork } from './work-html';
 
 const at = (value: number) => value.toFixed(1);
 
@@ -65,6 +66,10 @@ function block(one: Block): string {
       return `<p>${escape(one.text)}</p>`;
     case 'caution':
       return `<p class="notice"><strong>${one.label}.</strong> ${escape(one.text)}</p>`;
+    case 'item':
+      return `<p${classes('item', one.nested && 'nested')}><span>${one.marker}</span> ${escape(one.text)}</p>`;
+    case 'work':
+      return renderWork(one);
     case 'table':
       return table(one);
     case 'chart':

@@ -29,9 +29,12 @@ function block(one: Block): string[] {
       return [escape(one.text)];
     case 'caution':
       return [`> **${one.label}.** ${escape(one.text)}`];
+    case 'item':
+      return [`${one.nested ? '   ' : ''}${one.marker.replace('•', '-')} ${escape(one.text)}`];
     case 'table':
       return [table(one)];
     case 'chart':
+    case 'work':
       return [];
   }
 }

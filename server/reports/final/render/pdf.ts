@@ -80,12 +80,19 @@ function table({ columns, rows, dense }: Table): Content {
   };
 }
 
-function contentOf(block: Block): Content {
+type Printed = Exclude<Block, { kind: 'work' }>;
+
+function contentOf(block: Printed): Content {
   switch (block.kind) {
     case 'heading':
       return { ...text(block.text, 'bold'), fontSize: 12, margin: [0, 9, 0, 4], outline: true };
     case 'paragraph':
       return { ...text(block.text), marginBottom: 6 };
+    case 'item':
+      return {
+        columns: [{ ...text(block.marker), width: 18 }, text(block.text)],
+        margin: [block.nested ? 18 : 0, 0, 0, 4],
+      };
     case 'lead': {
       const box = grid(['*'], [[text(block.text)]], { ...padding(12, 9), fillColor: COLOURS.wash });
       return { ...box, fontSize: 11.5, marginBottom: 10 };
@@ -105,7 +112,7 @@ function contentOf(block: Block): Content {
 }
 
 /** A heading stays with what follows it, and so does the sentence that introduces a table. */
-function groupsOf(blocks: readonly Block[]): Content[] {
+function groupsOf(blocks: readonly Printed[]): Content[] {
   let group: Content[] = [];
   return blocks.flatMap((block, i) => {
     group.push(contentOf(block));
@@ -128,7 +135,7 @@ export function renderPdf({ title, author, byline, blocks }: Document): Promise<
     content: [
       { ...text(title, 'bold'), fontSize: title.length > 90 ? 14 : 19, marginBottom: 2 },
       { ...text(byline), color: COLOURS.muted, marginBottom: 14 },
-      ...groupsOf(blocks),
+      ...groupsOf(blocks.filter((block) => block.kind !== 'work')),
     ],
     // A short group is never split between pages. A long one may be, unless it starts at the foot of a page.
     pageBreakBefore: ({ style, pageNumbers, startPosition: { verticalRatio } }) =>

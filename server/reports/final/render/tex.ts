@@ -108,6 +108,10 @@ function block(one: Block): string {
       return escape(one.text);
     case 'caution':
       return `\\tint{caution}{\\textbf{${one.label}.}} ${escape(one.text)}`;
+    case 'item':
+      return `\\${one.nested ? 'subentry' : 'entry'}{${one.marker.replace('•', '\\textbullet')}}${escape(one.text)}`;
+    case 'work':
+      return '';
     case 'table':
       return table(one);
     case 'chart':
