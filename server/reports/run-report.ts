@@ -1,5 +1,5 @@
 import { and, asc, eq } from 'drizzle-orm';
-import { pick, uniq } from 'es-toolkit';
+import { groupBy, pick, uniq } from 'es-toolkit';
 import { batches, type Db } from '@/server/db/client';
 import { artifactsOf, resultsOf } from '@/server/db/evaluations';
 import { decisionsOf, type Note, notesOf } from '@/server/db/judgement/list';
@@ -49,16 +49,16 @@ const unknownCost = ({ labels }: Run): { cost?: null } =>
 /** What people said of an attempt and of its task. A field is absent where they said nothing. */
 async function judgementLookup(db: Db, runId: string) {
   const [{ overrides, excluded }, notes] = await Promise.all([decisionsOf(db, runId), notesOf(db, runId)]);
-  const notesByTask = Map.groupBy(notes, (note) => note.task_id);
-  return (attemptId: number, task: string) => {
-    const own = notesByTask.get(task)?.filter(({ attempt_id: id }) => id === null || id === attemptId);
+  const notesByTask = groupBy(notes, (note) => note.index);
+  return (attemptId: number, task: { name: string; position: number }) => {
+    const own = notesByTask[task.position]?.filter(({ attempt_id: id }) => id === null || id === attemptId);
     const texts = (wanted: Note['kind']) => {
       const found = uniq(own?.flatMap(({ kind, text }) => (kind === wanted ? text : [])) ?? []);
       return found.length > 0 ? found : undefined;
     };
     return {
       override: overrides.get(attemptId),
-      excluded: excluded.get(task),
+      excluded: excluded.get(task.name),
       tags: texts('tag'),
       notes: texts('note'),
     };
@@ -96,7 +96,7 @@ async function describeAttempts(db: Db, run: Run) {
         task_id: row.name,
         index: row.position,
         ...pick(attempt, ['sample', 'status', 'verdict', 'reason', 'explanation']),
-        ...judgementOf(attempt.id, row.name),
+        ...judgementOf(attempt.id, row),
         flags: attempt.flags.map(({ code }) => code),
         flag_details: attempt.flags,
         scores: attempt.scores,
