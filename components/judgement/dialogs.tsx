@@ -19,7 +19,7 @@ const ReasonField = () => (
   />
 );
 
-export const nameOf = ({ run, task, sample }: Attempt) => ({ runId: run.id, task: task.name, sample });
+const nameOf = ({ run, task, sample }: Attempt) => ({ runId: run.id, task: task.name, sample });
 
 export function OverrideVerdict({ attempt }: { attempt: Attempt }) {
   // The page is live, so the result may change while the reason is being written.

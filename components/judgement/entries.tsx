@@ -10,7 +10,7 @@ import { Button } from '@/components/ui/button';
 import { FormDialog } from '@/components/ui/form-dialog';
 import { Ago } from '@/components/ui/time';
 
-export type Judged = Outputs['judgement']['ofRuns'];
+type Judged = Outputs['judgement']['ofRuns'];
 type Override = Judged['overrides'][number];
 
 /** An override, an exclusion, a note or a tag. */
@@ -75,18 +75,22 @@ const noteEntry = ({ id, text, ...note }: Judged['notes'][number]): Entry => ({
   remove: () => trpc.judgement.removeNote.mutate({ id }),
 });
 
-export const entriesOf = (judged: Judged | undefined): Entry[] =>
-  judged
-    ? [
-        ...judged.overrides.map(overrideEntry),
-        ...judged.excluded.map(exclusionEntry),
-        ...judged.notes.map(noteEntry),
-      ]
-    : [];
+export interface OneAttempt {
+  id: number;
+  task: { name: string };
+}
 
-/** Whether it is about this attempt, or about its task. */
-export const concerns = (entry: Entry, attempt: { id: number; task: { name: string } }): boolean =>
-  entry.attempt_id === null ? entry.task_id === attempt.task.name : entry.attempt_id === attempt.id;
+/** With `attempt`, only those about it or about its task. */
+export function entriesOf(judged: Judged | undefined, attempt?: OneAttempt): Entry[] {
+  const isWanted = ({ task_id, attempt_id: id }: { task_id: string; attempt_id?: number | null }) =>
+    !attempt || (id ? id === attempt.id : task_id === attempt.task.name);
+  const { overrides = [], excluded = [], notes = [] } = judged ?? {};
+  return [
+    ...overrides.filter(isWanted).map(overrideEntry),
+    ...excluded.filter(isWanted).map(exclusionEntry),
+    ...notes.filter(isWanted).map(noteEntry),
+  ];
+}
 
 function Remove({ entry: { kind, task_id: task, remove } }: { entry: Entry }) {
   const changesFigures = kind === 'override' || kind === 'exclusion';
@@ -108,7 +112,7 @@ function Remove({ entry: { kind, task_id: task, remove } }: { entry: Entry }) {
 }
 
 /** `link` leads to what each is about, and `linkWithRun` names its run too. */
-export type Naming = 'plain' | 'link' | 'linkWithRun';
+type Naming = 'plain' | 'link' | 'linkWithRun';
 
 function Subject({ entry, naming }: { entry: Entry; naming: Naming }) {
   const { run_id: runId, attempt_id: attemptId, task_id: task, sample } = entry;

@@ -7,7 +7,7 @@ import { Button } from '@/components/ui/button';
 import { Select } from '@/components/ui/field';
 import { formatCount } from '@/components/ui/format';
 import { AddNote, ExcludeTask, OverrideVerdict, type TaskName } from './dialogs';
-import { concerns, Entries, entriesOf, type Entry } from './entries';
+import { Entries, entriesOf, type Entry, type OneAttempt } from './entries';
 
 const TITLE = 'Notes and judgement';
 const FIRST_SHOWN = 4;
@@ -24,14 +24,14 @@ function Card({ actions, children }: { actions: ReactNode; children: ReactNode }
   );
 }
 
-const useEntries = (runIds: string[], task?: string): Entry[] =>
-  entriesOf(useQuery(api.judgement.ofRuns.queryOptions({ runIds, task })).data);
+const useJudged = (runIds: string[], task?: string) =>
+  useQuery(api.judgement.ofRuns.queryOptions({ runIds, task })).data;
 
 const hasExclusion = (entries: Entry[]) => entries.some(({ kind }) => kind === 'exclusion');
 
 /** All that people said of these runs. It shows nothing until somebody has. */
 export function JudgementPanel({ runIds }: { runIds: string[] }) {
-  const all = useEntries(runIds);
+  const all = entriesOf(useJudged(runIds));
   const [chosen, choose] = useState('');
   const [showsAll, setShowsAll] = useState(false);
   if (all.length === 0) return null;
@@ -71,7 +71,7 @@ export function JudgementPanel({ runIds }: { runIds: string[] }) {
 }
 
 export function AttemptJudgement({ attempt }: { attempt: Attempt }) {
-  const entries = useEntries([attempt.run.id], attempt.task.name).filter((entry) => concerns(entry, attempt));
+  const entries = entriesOf(useJudged([attempt.run.id], attempt.task.name), attempt);
   const task = { dataset: attempt.task.datasetId, task: attempt.task.name };
   const isFinished = !['queued', 'running', 'cancelled'].includes(attempt.state);
   return (
@@ -112,18 +112,12 @@ export function TaskJudgement(task: TaskName) {
 
 /** One task in the runs that are being compared. */
 export function PairJudgement({ runIds, ...task }: TaskName & { runIds: string[] }) {
-  return <TaskCard {...task} entries={useEntries(runIds, task.task)} />;
+  return <TaskCard {...task} entries={entriesOf(useJudged(runIds, task.task))} />;
 }
 
 /** For a row of a run's table. All rows share one request. */
-export function JudgementBadges({
-  runId,
-  attempt,
-}: {
-  runId: string;
-  attempt: Parameters<typeof concerns>[1];
-}) {
-  const entries = useEntries([runId]).filter((entry) => concerns(entry, attempt));
+export function JudgementBadges({ runId, attempt }: { runId: string; attempt: OneAttempt }) {
+  const entries = entriesOf(useJudged([runId]), attempt);
   if (entries.length === 0) return null;
   return (
     <span className="mt-1 flex flex-wrap gap-1">
