@@ -1,18 +1,15 @@
-import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import Link from 'next/link';
-import { api, type Outputs } from '@/components/api/client';
+import type { Outputs } from '@/components/api/client';
 import { routes } from '@/components/api/routes';
-import { useUrlState } from '@/components/api/use-url-state';
 import { STATE_MARKS } from '@/components/attempts/marks';
 import { toStep } from '@/components/turns/tree';
 import { Badge, MarkBadge } from '@/components/ui/badge';
 import { formatCount, formatPercent, formatSpend } from '@/components/ui/format';
-import { Loaded } from '@/components/ui/states';
 import { Table } from '@/components/ui/table';
 import { Filter, Pager, Toolbar, ViewLink } from '@/components/ui/url-controls';
-import { ANSWER_KINDS, ANSWER_NAMES, citedStepName } from '@/server/domain/questions';
+import { ANSWER_KINDS, ANSWER_NAMES, type AnswerKind, citedStepName } from '@/server/domain/questions';
 import { plural } from '@/server/domain/words';
-import { type Question, refreshMs } from './marks';
+import type { Question } from './marks';
 
 type Answer = Outputs['questions']['get']['answers']['rows'][number];
 
@@ -84,20 +81,19 @@ function ByRun({ runs, chosen }: { runs: Question['runs']; chosen?: string }) {
   );
 }
 
-/** The answers for the runs of this page, which may be only some of the question's. */
-export function Answers({ question, runIds }: { question: Question; runIds: string[] }) {
-  const url = useUrlState();
-  const runs = question.runs.filter(({ runId }) => runIds.includes(runId));
-  const chosen = runs.find(({ runId }) => runId === url.text('answersOf'));
-  const shown = chosen ? [chosen] : runs;
-  const answer = url.oneOf('answer', ANSWER_KINDS);
-  const input = { id: question.id, runIds: shown.map(({ runId }) => runId), answer, page: url.paging.page };
-  const query = useQuery(
-    api.questions.get.queryOptions(input, {
-      placeholderData: keepPreviousData,
-      refetchInterval: ({ state }) => refreshMs([question, state.data?.question ?? question]),
-    }),
-  );
+interface Props {
+  question: Question;
+  answers: Outputs['questions']['get']['answers'];
+  /** The runs of this page, which may be only some of the question's. */
+  runIds: string[];
+  /** The one run, and the one answer, that the list is limited to. */
+  runId?: string;
+  answer?: AnswerKind;
+}
+
+export function Answers({ question, answers, runIds, runId, answer }: Props) {
+  const runs = question.runs.filter((run) => runIds.includes(run.runId));
+  const shown = runs.filter((run) => run.runId === (runId ?? run.runId));
   const choices = ANSWER_KINDS.map((value) => ({
     value,
     label: ANSWER_NAMES[value],
@@ -105,7 +101,7 @@ export function Answers({ question, runIds }: { question: Question; runIds: stri
   })).filter(({ value, count }) => count > 0 || ['yes', 'no', answer].includes(value));
   return (
     <>
-      {runs.length > 1 && <ByRun runs={runs} chosen={chosen?.runId} />}
+      {runs.length > 1 && <ByRun runs={runs} chosen={runId} />}
       <Toolbar>
         <Filter
           label="Answer"
@@ -113,25 +109,19 @@ export function Answers({ question, runIds }: { question: Question; runIds: stri
           current={answer}
           choices={[{ value: undefined, label: 'All' }, ...choices]}
         />
-        {chosen && (
+        {runId && (
           <ViewLink to={{ answersOf: null }} className="link">
             Show all runs
           </ViewLink>
         )}
       </Toolbar>
-      <Loaded query={query}>
-        {({ answers }) => (
-          <>
-            <ul aria-label="Answers" className="card divide-y">
-              {answers.rows.map((row) => (
-                <AnswerRow key={row.attemptId} answer={row} namesRun={runIds.length > 1} />
-              ))}
-              {answers.total === 0 && <li className="px-4 py-2.5 text-muted">No answers here.</li>}
-            </ul>
-            <Pager of={answers} />
-          </>
-        )}
-      </Loaded>
+      <ul aria-label="Answers" className="card divide-y">
+        {answers.rows.map((row) => (
+          <AnswerRow key={row.attemptId} answer={row} namesRun={runIds.length > 1} />
+        ))}
+        {answers.total === 0 && <li className="px-4 py-2.5 text-muted">No answers here.</li>}
+      </ul>
+      <Pager of={answers} />
     </>
   );
 }

@@ -1,16 +1,20 @@
-import { useQuery } from '@tanstack/react-query';
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Bot, MessageCircleQuestionMark } from 'lucide-react';
-import { api } from '@/components/api/client';
+import { api, type Outputs } from '@/components/api/client';
 import { useUrlState } from '@/components/api/use-url-state';
 import { Badge, MarkBadge } from '@/components/ui/badge';
 import { Select } from '@/components/ui/field';
 import { formatCount, formatDollars, formatSpend } from '@/components/ui/format';
 import { Empty, Loaded, Notice } from '@/components/ui/states';
+import { ANSWER_KINDS } from '@/server/domain/questions';
 import { plural } from '@/server/domain/words';
 import { Answers } from './answers';
 import { AskDialog } from './ask-dialog';
-import { isUnderWay, type Question, QUESTION_MARKS, refreshMs } from './marks';
+import { isUnderWay, type Question, QUESTION_MARKS } from './marks';
 import { QuestionActions } from './question-actions';
+
+/** Questions are no part of a run, so its live updates do not cover them. */
+const REFRESH_MS = { underWay: 1000, idle: 20_000 };
 
 function Heading({ question }: { question: Question }) {
   const { text, model, status, answered, transcripts, onlyVerdict, runs, cost, maxCost } = question;
@@ -43,7 +47,33 @@ function Heading({ question }: { question: Question }) {
   );
 }
 
-function Questions({ runIds, questions }: { runIds: string[]; questions: Question[] }) {
+function OpenQuestion({ id, runIds }: { id: number; runIds: string[] }) {
+  const url = useUrlState();
+  const filter = { runId: url.oneOf('answersOf', runIds), answer: url.oneOf('answer', ANSWER_KINDS) };
+  const query = useQuery(
+    api.questions.get.queryOptions(
+      { id, runIds: filter.runId ? [filter.runId] : runIds, answer: filter.answer, page: url.paging.page },
+      {
+        placeholderData: keepPreviousData,
+        refetchInterval: ({ state: { data } }) =>
+          REFRESH_MS[data && isUnderWay(data.question) ? 'underWay' : 'idle'],
+      },
+    ),
+  );
+  return (
+    <Loaded query={query}>
+      {({ question, answers }) => (
+        <>
+          <Heading question={question} />
+          {question.pauseReason && <Notice tone="warn" title={question.pauseReason} />}
+          <Answers question={question} answers={answers} runIds={runIds} {...filter} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Questions({ runIds, questions }: { runIds: string[]; questions: Outputs['questions']['list'] }) {
   const url = useUrlState();
   const open = (id: number) => url.set({ question: id, answer: null, answersOf: null }, 'pushState');
   const question = questions.find(({ id }) => id === url.number('question')) ?? questions[0];
@@ -74,21 +104,14 @@ function Questions({ runIds, questions }: { runIds: string[]; questions: Questio
         )}
         {ask}
       </div>
-      <Heading question={question} />
-      {question.pauseReason && <Notice tone="warn" title={question.pauseReason} />}
-      <Answers key={question.id} question={question} runIds={runIds} />
+      <OpenQuestion key={question.id} id={question.id} runIds={runIds} />
     </>
   );
 }
 
 /** Questions that a model answers for each transcript of these runs. */
 export function QuestionsPanel({ runIds }: { runIds: string[] }) {
-  const query = useQuery(
-    api.questions.list.queryOptions(
-      { runIds },
-      { refetchInterval: ({ state }) => refreshMs(state.data ?? []) },
-    ),
-  );
+  const query = useQuery(api.questions.list.queryOptions({ runIds }, { refetchInterval: REFRESH_MS.idle }));
   return (
     <section aria-label="Questions" className="space-y-3">
       <Loaded query={query}>{(questions) => <Questions runIds={runIds} questions={questions} />}</Loaded>

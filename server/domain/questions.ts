@@ -30,7 +30,7 @@ export interface CitedStep extends StepReference {
   turn: number;
 }
 
-/** As the attempt's page names it. */
+/** With the number that the attempt's page gives it. */
 export const citedStepName = ({ turn, role, number }: CitedStep): string =>
   [turn > 1 && `turn ${turn}`, role !== 'executor' && role.replace('_', ' '), `step ${number}`]
     .filter(Boolean)

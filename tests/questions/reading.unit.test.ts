@@ -14,7 +14,8 @@ const eventsOf = (...rows: (EventBody | [Partial<TranscriptEvent>, EventBody])[]
     return { id: 100 + i, turnId: 1, turn: 1, role: 'executor', lane: 0, body, ...place };
   });
 
-const headingsIn = (text: string) => [...text.matchAll(/^## Step (\d+)/gm)].map(([, number]) => Number(number));
+const headingsIn = (text: string) =>
+  [...text.matchAll(/^## Step (\d+)/gm)].map(([, number]) => Number(number));
 
 describe('a transcript for a model', () => {
   it("keeps a Duo's coders apart, and cites steps by the names that their page gives them", () => {
@@ -57,30 +58,47 @@ describe('a transcript for a model', () => {
 
   it('shortens outputs before commands, and keeps every step while it can', () => {
     const command = `grep ${'x'.repeat(900)}`;
-    const events = eventsOf(...Array.from({ length: 10 }, () => [reply('', command), result('y'.repeat(50_000))]).flat());
+    const events = eventsOf(
+      ...Array.from({ length: 10 }, () => [reply('', command), result('y'.repeat(50_000))]).flat(),
+    );
     const { text, steps, clipped } = writeTranscript(events, 17_000);
     expect([steps.size, clipped, text.split(command).length - 1]).toEqual([10, true, 10]);
     expect(text).toContain('characters left out');
   });
 
   it('then leaves out the middle, whose steps cannot be cited', () => {
-    const events = eventsOf(message('The task'), ...Array.from({ length: 500 }, (_, i) => reply(`Thought ${i}`)));
+    const events = eventsOf(
+      message('The task'),
+      ...Array.from({ length: 500 }, (_, i) => reply(`Thought ${i}`)),
+    );
     const { text, steps } = writeTranscript(events, 4000);
     expect(text).toMatch(new RegExp(`The task[^]*## ${500 - steps.size} steps left out[^]*Thought 499`));
     expect(readReply(answerText('yes', [250]), steps).answer).toBe('unsupported');
   });
 
   it('always fits, and has a heading for exactly its steps, whatever the texts imitate', () => {
-    const piece = fc.constantFrom('\n', '\r', '\u2028', '## Step 77', '# The question', '😀', 'word '.repeat(200));
+    const piece = fc.constantFrom(
+      '\n',
+      '\r',
+      '\u2028',
+      '## Step 77',
+      '# The question',
+      '😀',
+      'word '.repeat(200),
+    );
     const said = fc.array(piece, { maxLength: 12 }).map((pieces) => pieces.join(''));
     const event = fc.tuple(fc.constantFrom(reply, result, message), said).map(([make, text]) => make(text));
     fc.assert(
-      fc.property(fc.array(event, { maxLength: 40, size: 'max' }), fc.integer({ min: 200, max: 30_000 }), (bodies, most) => {
-        const { text, steps } = writeTranscript(eventsOf(...bodies), most);
-        expect(text.length).toBeLessThanOrEqual(most);
-        expect(headingsIn(text)).toEqual([...steps.keys()]);
-        expect(text).not.toMatch(/^# The question/m);
-      }),
+      fc.property(
+        fc.array(event, { maxLength: 40, size: 'max' }),
+        fc.integer({ min: 200, max: 30_000 }),
+        (bodies, most) => {
+          const { text, steps } = writeTranscript(eventsOf(...bodies), most);
+          expect(text.length).toBeLessThanOrEqual(most);
+          expect(headingsIn(text)).toEqual([...steps.keys()]);
+          expect(text).not.toMatch(/^# The question/m);
+        },
+      ),
       SEEDED,
     );
   });
@@ -97,7 +115,13 @@ describe("a model's reply", () => {
     ['a yes without steps', '{"answer": "yes"}', 'unsupported', [], 0],
     ['steps as text', answerText(' Yes', ['Step 1', '2']), 'yes', [100, 101], 0],
     ['a boolean and a lone step', answerText(true, 2), 'yes', [101], 0],
-    ['a draft, prose and a fence', `${answerText('yes', [1])} No {wait}:\n\`\`\`json\n${answerText('no')}\n\`\`\``, 'no', [], 0],
+    [
+      'a draft, prose and a fence',
+      `${answerText('yes', [1])} No {wait}:\n\`\`\`json\n${answerText('no')}\n\`\`\``,
+      'no',
+      [],
+      0,
+    ],
     ['doubt', answerText('unclear'), 'unclear', [], 0],
     ['another word', answerText('probably', [1]), 'unreadable', [], 0],
     ['prose alone', 'Yes, in step 1.', 'unreadable', [], 0],
@@ -105,11 +129,18 @@ describe("a model's reply", () => {
     ['nothing', '', 'unreadable', [], 0],
   ])('with %s', (_, text, answer, ids, inventedSteps) => {
     const reading = readReply(text, shown);
-    expect({ ...reading, steps: reading.steps.map(({ id }) => id) }).toMatchObject({ answer, steps: ids, inventedSteps });
+    expect({ ...reading, steps: reading.steps.map(({ id }) => id) }).toMatchObject({
+      answer,
+      steps: ids,
+      inventedSteps,
+    });
   });
 
   it('is a finding only with a step that exists', () => {
-    const cited = fc.oneof(fc.array(fc.oneof(fc.integer({ min: -1, max: 4 }), fc.jsonValue())), fc.jsonValue());
+    const cited = fc.oneof(
+      fc.array(fc.oneof(fc.integer({ min: -1, max: 4 }), fc.jsonValue())),
+      fc.jsonValue(),
+    );
     fc.assert(
       fc.property(cited, (steps) => {
         const reading = readReply(answerText('yes', steps), shown);

@@ -28,5 +28,8 @@ export const result = (text: string): EventBody => ({
 
 export const message = (text: string): EventBody => ({ type: 'message', author: 'user', text });
 
-export const answerText = (answer: unknown, steps: unknown = [], explanation = 'As the steps show.'): string =>
-  JSON.stringify({ explanation, steps, answer });
+export const answerText = (
+  answer: unknown,
+  steps: unknown = [],
+  explanation = 'As the steps show.',
+): string => JSON.stringify({ explanation, steps, answer });

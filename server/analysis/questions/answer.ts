@@ -1,4 +1,5 @@
 /** Asking a question about one attempt. */
+import { clamp } from 'es-toolkit';
 import type { Db } from '@/server/db/client';
 import { retryWhileDbDown } from '@/server/db/outage';
 import { type CoveredAttempt, READ_ROLES, storeAnswer } from '@/server/db/questions';
@@ -14,12 +15,12 @@ import { writeTranscript } from './transcript';
 const CHARACTERS_FOR_EACH_TOKEN = 2.25;
 /** A larger window would make each answer dearer, and models read such lengths less well. */
 const MOST_CHARACTERS = 400_000;
-/** A transcript is not made shorter than this for a model that finds it too long. */
+/** Less of a transcript is not worth paying for. */
 const FEWEST_CHARACTERS = 4000;
 const LONGEST_FAULTY_REPLY = 2000;
 
 export const roomIn = ({ context_window: window = DEFAULT_CONTEXT_WINDOW }: ModelSettings): number =>
-  Math.min(MOST_CHARACTERS, CHARACTERS_FOR_EACH_TOKEN * window);
+  clamp(CHARACTERS_FOR_EACH_TOKEN * window, FEWEST_CHARACTERS, MOST_CHARACTERS);
 
 /** With the turns that a fork took over. */
 export const solverEvents = async (db: Db, { lastTurnId }: CoveredAttempt) =>

@@ -10,7 +10,7 @@ import {
   requireQuestion,
   spendingOf,
 } from '@/server/db/questions';
-import { questionCalls, questionRuns } from '@/server/db/schema';
+import { questionCalls, questionRuns, questions } from '@/server/db/schema';
 import { ANSWER_KINDS, type AnswerKind } from '@/server/domain/questions';
 import { stateOf } from '@/server/domain/run';
 import { plural } from '@/server/domain/words';
@@ -63,18 +63,17 @@ async function summaryOf(db: Db, question: Stored, attempts: readonly CoveredAtt
 export type QuestionSummary = Awaited<ReturnType<typeof summaryOf>>;
 
 /** Newest first. With `runIds`, those that cover any of these runs. */
-export async function listQuestions(db: Db, runIds?: string[]): Promise<QuestionSummary[]> {
-  const found = await db
-    .selectDistinct({ id: questionRuns.questionId })
+export async function listQuestions(db: Db, runIds?: string[]) {
+  const covering = db
+    .select({ id: questionRuns.questionId })
     .from(questionRuns)
-    .where(runIds && inArray(questionRuns.runId, runIds))
-    .orderBy(desc(questionRuns.questionId));
-  const summaries = [];
-  for (const { id } of found) {
-    const question = await requireQuestion(db, id);
-    summaries.push(await summaryOf(db, question, await coveredAttempts(db, question)));
-  }
-  return summaries;
+    .where(runIds && inArray(questionRuns.runId, runIds));
+  const rows = await db
+    .select()
+    .from(questions)
+    .where(inArray(questions.id, covering))
+    .orderBy(desc(questions.id));
+  return rows.map(({ id, text, model }) => ({ id, text, model: model.model ?? '' }));
 }
 
 /** The findings come first. An answer that another question paid for costs nothing here. */

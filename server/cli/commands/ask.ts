@@ -106,7 +106,10 @@ async function show(
     return `${heading}\n  ${explanation.replace(/\s+/g, ' ')}\n`;
   });
   return {
-    json: { question: questionJson(question), answers: toSnakeCaseKeys(answers) },
+    json: {
+      question: questionJson(question),
+      answers: answers.map(({ task, ...answer }) => toSnakeCaseKeys({ taskId: task, ...answer })),
+    },
     text: [...lines, summaryText(question)].join('\n'),
     isFinished: question.status === 'finished',
   };
@@ -182,7 +185,9 @@ export const questionsCommand: CommandDefinition = (command, session) => {
   withScopeFlags(command.command('list'))
     .description('list questions, newest first')
     .action(async (flags) => {
-      const all = await listQuestions(await session.db(), await runsNamed(session, flags));
+      const db = await session.db();
+      const found = await listQuestions(db, await runsNamed(session, flags));
+      const all = await Promise.all(found.map(async ({ id }) => (await describeQuestion(db, id)).question));
       const rows = all.map(({ id, status, counts, answered, cost, model, text }) => [
         id,
         status,
