@@ -27,13 +27,27 @@ describe('the sentence', () => {
   it.each([
     [[50, 70], 'b is better than a: it resolved 70% of 100 tasks against 50%, at 2.0 times the cost.'],
     [[70, 50], 'a is better than b: it resolved 70% of 100 tasks against 50%, at 50% of the cost.'],
-    [[50, 52, 70], 'c is the best of the 3 arms: it resolved 70% of 100 tasks against 50% for the baseline a, at 3.0 times the cost.'],
-    [[70, 40, 50], 'a is the best of the 3 arms: it resolved 70% of 100 tasks against 50% for the next best, c, at 33% of the cost.'],
-    [[50, 72, 70], 'b and c are better than the baseline a, but no arm is clearly the best: b resolved 72% of 100 tasks against 50% for a, at 2.0 times the cost.'],
+    [
+      [50, 52, 70],
+      'c is the best of the 3 arms: it resolved 70% of 100 tasks against 50% for the baseline a, at 3.0 times the cost.',
+    ],
+    [
+      [70, 40, 50],
+      'a is the best of the 3 arms: it resolved 70% of 100 tasks against 50% for the next best, c, at 33% of the cost.',
+    ],
+    [
+      [50, 72, 70],
+      'b and c are better than the baseline a, but no arm is clearly the best: b resolved 72% of 100 tasks against 50% for a, at 2.0 times the cost.',
+    ],
     [[50, 52, 30], 'No arm is clearly better than the baseline a, and c is worse.'],
-    [[50, 52, 49], 'No arm is clearly better or worse than the baseline a: 100 tasks are too few to show a gap under about 7 points.'],
+    [
+      [50, 52, 49],
+      'No arm is clearly better or worse than the baseline a: 100 tasks are too few to show a gap under about 7 points.',
+    ],
   ])('for the rates %j', (rates, sentence) => {
-    expect(result(...rates.map((rate, i) => arm('abc'[i], solved(rate), costing(i + 1)))).sentence).toBe(sentence);
+    expect(result(...rates.map((rate, i) => arm('abc'[i], solved(rate), costing(i + 1)))).sentence).toBe(
+      sentence,
+    );
   });
 
   it('has no result before two arms have finished a task', () => {
@@ -55,7 +69,9 @@ describe('the sentence', () => {
     const repo = (task: number) => `repo-${Math.floor(task / 20)}`;
     const arms = [arm('a', solved(80), { repo }), arm('b', solved(100), { repo })];
     for (const stopEarly of [false, true])
-      expect(experimentResult(experiment(arms, stopEarly)).sentence).toMatch(/^b is better than a on these repositories:/);
+      expect(experimentResult(experiment(arms, stopEarly)).sentence).toMatch(
+        /^b is better than a on these repositories:/,
+      );
   });
 
   it('gives the tested result first, and then the one with an exclusion in any arm', () => {
@@ -63,7 +79,10 @@ describe('the sentence', () => {
     arms[2].facts.tasks[50].excluded = { reason: 'Unfair.', by: 'root', at: '2026-01-01T00:00:00.000Z' };
     expect(result(...arms)).toMatchObject({
       comparisons: [{ paired: 100, conclusion: 'better' }, {}],
-      adjusted: { sentence: expect.stringMatching(/^With 1 excluded task: No arm/), comparisons: [{ paired: 99 }, {}] },
+      adjusted: {
+        sentence: expect.stringMatching(/^With 1 excluded task: No arm/),
+        comparisons: [{ paired: 99 }, {}],
+      },
     });
   });
 });
@@ -102,13 +121,24 @@ it('puts on the frontier the arms that nobody beats on both, and never an unknow
 });
 
 it('gives time and a grid in the seeded order', () => {
-  const seconds = new Map([[0, 1], [1, 2], [100, 9]]);
+  const seconds = new Map([
+    [0, 1],
+    [1, 2],
+    [100, 9],
+  ]);
   const arms = [arm('a', ['++', '+.'], {}, { seconds }), arm('b', ['+!', '++'])];
-  const { grid, arms: [a, b] } = experimentResult({ ...experiment(arms), taskOrder: ['task-2', 'task-1'] });
+  const {
+    grid,
+    arms: [a, b],
+  } = experimentResult({ ...experiment(arms), taskOrder: ['task-2', 'task-1'] });
   expect([a.time, b.time]).toEqual([{ median_seconds: 2, mean_seconds: 4, total_seconds: 12 }, null]);
   expect(grid).toMatchObject([
     { task_id: 'task-2', arms_differ: false },
-    { task_id: 'task-1', arms_differ: true, cells: [{ resolved: 2 }, { attempts: [{ state: 'resolved' }, { state: 'technical_failure' }] }] },
+    {
+      task_id: 'task-1',
+      arms_differ: true,
+      cells: [{ resolved: 2 }, { attempts: [{ state: 'resolved' }, { state: 'technical_failure' }] }],
+    },
   ]);
 });
 
@@ -118,7 +148,10 @@ describe('the stopping rule', () => {
 
   it('ends the experiment when one arm is left, and only if it was asked for', () => {
     const arms = [part('a', '-', 20), part('b', '+', 20)];
-    expect(stops(...arms)).toEqual([{ arm: 'a', ...beaten }, { arm: 'b', ...known }]);
+    expect(stops(...arms)).toEqual([
+      { arm: 'a', ...beaten },
+      { arm: 'b', ...known },
+    ]);
     expect(decide(experiment(arms))).toEqual([]);
   });
 
@@ -131,13 +164,26 @@ describe('the stopping rule', () => {
   });
 
   it('drops a beaten arm, but keeps the baseline until every remaining arm has beaten it', () => {
-    expect(stops(part('a', '-', 20), part('b', '+', 20), part('c', '-', 20), part('slow', '+', 2))).toEqual([{ arm: 'c', ...beaten }]);
-    expect(stops(part('a', '-', 20), part('b', '+', 20), part('c', '+', 20))).toEqual([{ arm: 'a', ...beaten }]);
+    expect(stops(part('a', '-', 20), part('b', '+', 20), part('c', '-', 20), part('slow', '+', 2))).toEqual([
+      { arm: 'c', ...beaten },
+    ]);
+    expect(stops(part('a', '-', 20), part('b', '+', 20), part('c', '+', 20))).toEqual([
+      { arm: 'a', ...beaten },
+    ]);
   });
 
   it('lets no oracle end a contest between solvers', () => {
     const golden = part('golden', '+', 50, {}, { run: { labels: ['oracle'] } });
     expect(stops(part('a', '-', 50), part('b', '-', 50), golden)).toEqual([]);
+  });
+
+  it('does not wait for an arm that a person cancelled, but stops nothing for that alone', () => {
+    const cancelled = part('c', '+', 2, {}, { run: { status: 'cancelled' } });
+    expect(stops(part('a', '-', 20), part('b', '+', 20), cancelled)).toEqual([
+      { arm: 'a', ...beaten },
+      { arm: 'b', reason: 'no_rival', by: null, tasks: 20 },
+    ]);
+    expect(stops(part('b', '+', 20), cancelled)).toEqual([]);
   });
 
   it('leaves an arm that has finished as it is', () => {
@@ -147,7 +193,9 @@ describe('the stopping rule', () => {
   it('runs an arm that is added after the end until it has caught up', () => {
     const ended = [part('a', '-', 20, { stopped: beaten }), part('b', '+', 20, { stopped: known })];
     expect(stops(...ended, part('c', '+', 19, { late: true }))).toEqual([]);
-    expect(stops(...ended, part('c', '+', 20, { late: true }))).toEqual([{ arm: 'c', reason: 'no_rival', by: null, tasks: 20 }]);
+    expect(stops(...ended, part('c', '+', 20, { late: true }))).toEqual([
+      { arm: 'c', reason: 'no_rival', by: null, tasks: 20 },
+    ]);
   });
 
   it('shows the result that it stopped on, whatever finished afterwards', () => {

@@ -5,16 +5,16 @@ import { summaryOf } from '@/server/db/run-summary';
 import { exported, failTechnically, forge, importRun, read, writeRows } from '../reports/final-support';
 import { type Installation, installation } from '../support/installation';
 
-const IDS = Array.from({ length: 40 }, (_unused, i) => `t${i}`);
+const IDS = Array.from({ length: 20 }, (_unused, i) => `t${i}`);
 /** Each run solves the tasks from the first number up to the second. */
 const SOLVED = {
-  base: [0, 30],
-  better: [0, 40],
-  equal: [0, 30],
-  slightly: [1, 30],
-  much: [20, 30],
-  unfinished: [0, 40],
-  broken: [0, 40],
+  base: [0, 15],
+  better: [0, 20],
+  equal: [0, 15],
+  slightly: [1, 15],
+  much: [10, 15],
+  unfinished: [0, 20],
+  broken: [0, 20],
 };
 
 let app: Installation;
@@ -24,7 +24,7 @@ beforeAll(async () => {
   for (const [id, [from, to]] of Object.entries(SOLVED)) {
     const outcomes = IDS.map((task, i) => [task, from <= i && i < to ? 'PASSED' : 'FAILED']);
     const attempts = await importRun(app, rows, id, Object.fromEntries(outcomes));
-    if (id === 'broken') await failTechnically(app, attempts[39]);
+    if (id === 'broken') await failTechnically(app, attempts[19]);
   }
   await app.store.sql`update runs set status = 'cancelled' where id = 'unfinished'`;
   await app.store.sql`update attempts set status = 'cancelled', verdict = null
@@ -35,7 +35,7 @@ afterAll(() => app[Symbol.asyncDispose]());
 it.each([
   ['better', '--fail-if worse,regression', 0, 'The gate passed.'],
   ['equal', '--fail-if worse --margin 0', 0, 'The rate did not fall.'],
-  ['slightly', '--fail-if worse', 0, 'fell by 2.5 points, which is within the margin of 5'],
+  ['slightly', '--fail-if worse', 0, 'fell by 5 points, which is within the margin of 5'],
   ['slightly', '--fail-if worse --margin 2', 1, 'more than the margin of 2'],
   ['slightly', '--fail-if regression --fail-if worse', 1, 'always solved is lost (t0)'],
   ['much', '--fail-if worse', 1, 'The rate fell by 50 points'],
@@ -62,7 +62,9 @@ it('takes evidence as the baseline, needs no database for two folders, and never
 
   const offline = await gate(base, much, { DATABASE_URL: undefined });
   expect([offline.code, offline.json.gate.broken]).toEqual([1, ['worse']]);
-  expect(read(app.tmp, 'summary.md')).toMatch(/^# The gate failed[^]*\| B: much \| 10 of 40 \|[^]*Lost \(20\): t0, /);
+  expect(read(app.tmp, 'summary.md')).toMatch(
+    /^# The gate failed[^]*\| B: much \| 5 of 20 \|[^]*Lost \(10\): t0, /,
+  );
   expect(existsSync(`${app.home}/postgres`)).toBe(false);
 
   forge(base, 'facts.json', (text) => text.replaceAll('"resolved"', '"unresolved"'));
@@ -78,7 +80,13 @@ it('gives a run that was stopped early the same wider interval on its own, in Co
   expect([low < fixed.low, high > fixed.high]).toEqual([true, true]);
 
   const compared = (await app.cli(['compare', 'base', 'much', '--json'])).json;
-  expect(compared).toMatchObject({ test: 'sequential', b: { interval: [expect.closeTo(low, 9), expect.closeTo(high, 9)] } });
+  expect(compared).toMatchObject({
+    test: 'sequential',
+    b: { interval: [expect.closeTo(low, 9), expect.closeTo(high, 9)] },
+  });
   const { runs } = (await app.cli(['leaderboard', 'rows', '--json'])).json;
-  expect(runs.find(({ id }) => id === 'much')).toMatchObject({ rate: { low, high }, against_leader: { test: 'sequential' } });
+  expect(runs.find(({ id }) => id === 'much')).toMatchObject({
+    rate: { low, high },
+    against_leader: { test: 'sequential' },
+  });
 });

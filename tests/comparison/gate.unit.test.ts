@@ -11,9 +11,19 @@ const BY = { reason: 'The test is unfair.', by: 'root', at: '2026-01-01T00:00:00
 
 describe('the rule "worse"', () => {
   it('passes a fall of exactly the margin, whatever the rounding, and fails one task more', () => {
-    for (const [tasks, lost, margin] of [[20, 1, 5], [100, 5, 5], [10, 3, 30], [1000, 3, 0.3], [8, 0, 0]]) {
-      expect(gate(solved(tasks, tasks), solved(tasks - lost, tasks), ['worse'], margin).result).toBe('passed');
-      expect(gate(solved(tasks, tasks), solved(tasks - lost - 1, tasks), ['worse'], margin).result).toBe('failed');
+    for (const [tasks, lost, margin] of [
+      [20, 1, 5],
+      [100, 5, 5],
+      [10, 3, 30],
+      [1000, 3, 0.3],
+      [8, 0, 0],
+    ]) {
+      expect(gate(solved(tasks, tasks), solved(tasks - lost, tasks), ['worse'], margin).result).toBe(
+        'passed',
+      );
+      expect(gate(solved(tasks, tasks), solved(tasks - lost - 1, tasks), ['worse'], margin).result).toBe(
+        'failed',
+      );
     }
   });
 

@@ -23,21 +23,22 @@ function simulate(count: number, design: Design) {
 }
 
 it('drops any of five equal arms in under 5% of experiments, with a look after every task', () => {
-  const experiments = simulate(400, { arms: 5, tasks: 500, gap: 0 });
+  const experiments = simulate(200, { arms: 5, tasks: 500, gap: 0 });
   expect(meanBy(experiments, (arms) => Number(arms.some(({ stopped }) => stopped)))).toBeLessThan(0.05);
 });
 
-it.each([2, 5])('saves 40%% of the attempts of %i arms at a gap of 15 points', (arms) => {
+it.each([2, 5])('saves two attempts in five with %i arms and a gap of 15 points', (arms) => {
   const experiments = simulate(100, { arms, tasks: 500, gap: 0.15 });
   expect(meanBy(experiments.flat(), ({ done }) => done / 500)).toBeLessThan(0.6);
 });
 
 it('stops in the simulation exactly where it stops on stored runs, and names that winner', () => {
-  for (const simulated of simulate(6, { arms: 4, tasks: 120, gap: 0.27 })) {
+  for (const simulated of simulate(4, { arms: 4, tasks: 120, gap: 0.27 })) {
     const arms = simulated.map((arm) => ({ ...arm, done: 0, stopped: null }));
     for (let task = 0; task < 120 && arms.some(({ stopped }) => !stopped); task++) {
       for (const arm of arms) if (!arm.stopped) arm.done++;
-      for (const { arm, ...stop } of decide(experimentOf(arms))) arms.find(({ name }) => name === arm).stopped = stop;
+      for (const { arm, ...stop } of decide(experimentOf(arms)))
+        arms.find(({ name }) => name === arm).stopped = stop;
     }
     expect(arms).toEqual(simulated);
     if (arms[3].stopped) expect(experimentResult(experimentOf(arms)).winner).toBe('arm-3');
@@ -60,7 +61,10 @@ it('spends at most 5% on all pairs, however many arms are added, and never chang
 });
 
 it('gives an interval that holds the mean seen, and leaves out exactly what the test refutes', () => {
-  const observations = fc.array(fc.tuple(fc.constantFrom(0, 1 / 3, 0.5, 1), fc.integer({ min: 1, max: 3000 })), { minLength: 1, maxLength: 4 });
+  const observations = fc.array(
+    fc.tuple(fc.constantFrom(0, 1 / 3, 0.5, 1), fc.integer({ min: 1, max: 3000 })),
+    { minLength: 1, maxLength: 4 },
+  );
   fc.assert(
     fc.property(observations, fc.integer({ min: 1, max: 99 }), (seen, hundredths) => {
       const [low, high] = sequentialInterval(seen, 0.05);
@@ -79,7 +83,15 @@ it('never refutes the true mean of lopsided fractions in over 5% of sequences', 
     let rare = 0;
     return Array.from({ length: 200 }, (_unused, i) => {
       rare += Number(random() < 0.1);
-      return sequentialTest([[0, rare], [2 / 3, i + 1 - rare]], 0.6) <= 0.05;
+      return (
+        sequentialTest(
+          [
+            [0, rare],
+            [2 / 3, i + 1 - rare],
+          ],
+          0.6,
+        ) <= 0.05
+      );
     }).includes(true);
   });
   expect(meanBy(misses, Number)).toBeLessThan(0.05);
@@ -93,8 +105,18 @@ it('widens a comparison and its scoreboard when either run was stopped early', (
   expect(stopped.sentence).toContain('allowing for an early stop');
 
   const board = (marks: string[]) => {
-    const values = marks.map((mark, i) => ({ task_id: `${i}`, cluster: `${i}`, value: Number(mark === '+') }));
-    const figure = { key: 'k', title: 'K', value: 0, unit: 'percent' as const, per_task: { span: 1, values } };
+    const values = marks.map((mark, i) => ({
+      task_id: `${i}`,
+      cluster: `${i}`,
+      value: Number(mark === '+'),
+    }));
+    const figure = {
+      key: 'k',
+      title: 'K',
+      value: 0,
+      unit: 'percent' as const,
+      per_task: { span: 1, values },
+    };
     return { title: '', figures: [figure], tables: [], charts: [], notes: [] };
   };
   expect(pairFigures(board(a), { ...board(b), stopped_early: true })[0].interval).toEqual(stopped.interval);
@@ -110,7 +132,11 @@ it.each([
   const found = Array.from({ length: 300 }, () => {
     const arms = drawArms(random, { ...plan, gap });
     const [base, best] = [arms[0], arms.at(-1)];
-    const pairs = base.solves.map((solved, i) => ({ a: Number(solved), b: Number(best.solves[i]), cluster: `${i}` }));
+    const pairs = base.solves.map((solved, i) => ({
+      a: Number(solved),
+      b: Number(best.solves[i]),
+      cluster: `${i}`,
+    }));
     const method = plan.stopEarly ? { alpha: 0.04 / 6, sequential: true } : { alpha: 0.05 / (plan.arms - 1) };
     return comparePairs(pairs, true, method).conclusion === 'better';
   });

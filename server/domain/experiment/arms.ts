@@ -2,7 +2,7 @@ import { pairRuns } from '../comparison';
 import type { RunFacts } from '../run-facts';
 import { ALPHA } from '../statistics';
 
-/** `beaten`: another arm is shown to be better. `no_rival`: all others were stopped, and it has caught up with them. */
+/** `beaten`: another arm is shown to be better. `no_rival`: all others were stopped or cancelled, and it has caught up with them. */
 export const STOP_REASONS = ['beaten', 'answer_known', 'no_rival'] as const;
 
 export interface Stop {

@@ -76,7 +76,7 @@ function claim(findings: Findings): string {
   const power =
     gap >= 1
       ? 'too few to show a gap'
-      : `too few to show a gap under about ${plural(Math.ceil(100 * gap), 'point')}`;
+      : `too few to show a gap under about ${plural(Math.max(1, Math.round(100 * gap)), 'point')}`;
   return `${unclear}: ${plural(paired, 'task')} ${paired === 1 ? 'is' : 'are'} ${power}`;
 }
 

@@ -15,6 +15,8 @@ export interface Standing {
   isBaseline: boolean;
   contends: boolean;
   stopped: Stop | null;
+  /** A person cancelled it, and may yet resume it. */
+  cancelled?: boolean;
   /** Tasks finished from the start of the order. */
   done: number;
 }
@@ -25,9 +27,10 @@ export function stopsAmong(arms: readonly Standing[], beats: (x: string, y: stri
   const beatenBy = (arm: Standing) =>
     arm.contends ? contenders.find(({ name }) => beats(name, arm.name)) : undefined;
   const unbeaten = contenders.filter((arm) => arm.stopped?.reason !== 'beaten' && !beatenBy(arm));
-  const rivals = unbeaten.filter(({ stopped }) => !stopped);
+  const rivals = unbeaten.filter(({ stopped, cancelled }) => !stopped && !cancelled);
   const isKnown = unbeaten.length <= 1;
   const hasNoRival =
+    contenders.filter(({ cancelled }) => !cancelled).length > 1 &&
     rivals.length <= 1 &&
     rivals.every(({ done }) => unbeaten.every(({ stopped }) => done >= (stopped?.tasks ?? 0)));
   // Every arm is reported against the baseline, so that stays until each remaining arm has beaten it.
@@ -38,6 +41,7 @@ export function stopsAmong(arms: readonly Standing[], beats: (x: string, y: stri
     .filter(({ stopped }) => !stopped)
     .flatMap((arm): Decision[] => {
       const by = beatenBy(arm);
+      if (arm.cancelled && !isKnown) return [];
       const isOver = isKnown || hasNoRival;
       if (by && (isOver || !isNeeded(arm)))
         return [{ arm: arm.name, reason: 'beaten', by: by.name, tasks: Math.min(arm.done, by.done) }];
@@ -60,6 +64,7 @@ export function decide(experiment: Experiment): Decision[] {
     isBaseline: arm.name === baseline,
     contends: contenders.includes(arm),
     stopped: arm.stopped ?? null,
+    cancelled: !arm.stopped && arm.facts.run.status === 'cancelled',
     done: tasksInOrder(experiment, arm),
   }));
   const named = (name: string | null) => arms.find((arm) => arm.name === name);
