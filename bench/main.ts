@@ -12,6 +12,7 @@ import { besideReleaseBench } from './grading/beside-release';
 import { importBench } from './import';
 import { miningBench } from './mining';
 import { sandboxBench } from './sandbox';
+import { searchBench } from './search';
 import { stoppingBench } from './stopping';
 
 const program = new Command('npm run bench --').description('Measure Patchcourt beside a baseline.');
@@ -28,6 +29,7 @@ for (const define of [
   miningBench,
   relayBench,
   sandboxBench,
+  searchBench,
   stoppingBench,
 ])
   define(program);

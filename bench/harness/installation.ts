@@ -1,4 +1,4 @@
-import { chmod, mkdtemp, rm } from 'node:fs/promises';
+import { chmod, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { localServerAt } from '@/server/system/local-servers';
@@ -7,9 +7,15 @@ import { openStore } from '@/server/db/open';
 import { packagePath } from '@/server/system/paths';
 import { runProgram } from './measure';
 
-/** Points this process and its children at an empty data folder with a private cluster. */
-export async function temporaryInstallation() {
-  const folder = await mkdtemp(path.join(tmpdir(), 'patchcourt-bench-'));
+/**
+ * Points this process and its children at an empty data folder with a private cluster.
+ * With `keepIn`, it is made in that folder and left there, so that a later call finds what it holds.
+ */
+export async function temporaryInstallation(keepIn?: string) {
+  const folder = keepIn
+    ? path.resolve(keepIn, 'patchcourt-bench')
+    : await mkdtemp(path.join(tmpdir(), 'patchcourt-bench-'));
+  await mkdir(folder, { recursive: true });
   // Under root, the cluster runs as another user.
   await chmod(folder, 0o755);
   const home = (process.env.PATCHCOURT_HOME = path.join(folder, 'home'));
@@ -29,13 +35,14 @@ export async function temporaryInstallation() {
 
   return {
     folder,
+    store,
     db: store.db,
     cli,
     stopWorkers: () => stopOwnProcesses(home, 'workers'),
     async [Symbol.asyncDispose]() {
       await store.close();
       await cli('stop');
-      await rm(folder, { recursive: true, force: true });
+      if (!keepIn) await rm(folder, { recursive: true, force: true });
     },
   };
 }

@@ -24,7 +24,7 @@ export function ViewLink({ to, ...props }: ComponentProps<'a'> & { to: UrlChange
   );
 }
 
-export function SearchBox({ label, param = 'q' }: { label: string; param?: string }) {
+export function SearchBox({ label, param = 'q', wide }: { label: string; param?: string; wide?: boolean }) {
   const url = useUrlState();
   const value = url.text(param) ?? '';
   const input = useRef<HTMLInputElement>(null);
@@ -34,7 +34,7 @@ export function SearchBox({ label, param = 'q' }: { label: string; param?: strin
   }, [value]);
   useEffect(() => () => clearTimeout(timer.current), []);
   return (
-    <div className="relative w-56 shrink-0">
+    <div className={clsx('relative w-56 shrink-0', wide && 'grow')}>
       <Search className="pointer-events-none absolute top-[9px] left-2.5 text-muted" />
       <input
         ref={input}

@@ -31,6 +31,7 @@ import { exportCommand, finalReportCommand, verifyCommand } from './commands/pub
 import { rejudgeCommand, rejudgeQueueCommand } from './commands/rejudge';
 import { reviewCommand } from './commands/review';
 import { importRunCommand, runCommand } from './commands/run';
+import { searchCommand } from './commands/search';
 import { doctorCommand, linkCommand, serveCommand, stopCommand } from './commands/serve';
 import { listCommand, showCommand } from './commands/show';
 import { initCommand, validateCommand } from './commands/validate';
@@ -72,6 +73,7 @@ const GROUPS: Record<string, Record<string, CommandDefinition>> = {
   'Read results': {
     list: listCommand,
     show: showCommand,
+    search: searchCommand,
     compare: compareCommand,
     leaderboard: leaderboardCommand,
     why: whyCommand,

@@ -9,6 +9,7 @@ import { miningRouter } from './mining';
 import { questionsRouter } from './questions';
 import { reviewRouter } from './review';
 import { analysisRouter, evidenceRouter, runsRouter } from './runs';
+import { searchRouter } from './search';
 import { accessRouter, pricesRouter, providersRouter, settingsRouter } from './settings';
 import { systemRouter, workersRouter } from './system';
 import { router } from './trpc';
@@ -35,6 +36,7 @@ export const appRouter = router({
   rejudge: rejudgeRouter,
   review: reviewRouter,
   runs: runsRouter,
+  search: searchRouter,
   settings: settingsRouter,
   system: systemRouter,
   taskFiles: taskFilesRouter,

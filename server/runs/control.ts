@@ -17,7 +17,7 @@ import { deleteQuestionsWithoutRuns } from '@/server/db/questions';
 import { reclaimSpace } from '@/server/db/reclaim-space';
 import { finishedIn } from '@/server/db/run-summary';
 import { lockRun, requireRun, type Run, UNCLAIMED, updateRun } from '@/server/db/runs';
-import { attempts, datasets, imagePins, runs, runSpending, turns } from '@/server/db/schema';
+import { attempts, datasets, imagePins, runs, runSpending, searchQueue, turns } from '@/server/db/schema';
 import { stopClock } from '@/server/db/work-clock';
 import { PatchcourtError } from '@/server/domain/errors';
 import type { Roles } from '@/server/domain/model-settings';
@@ -262,6 +262,7 @@ export async function deleteRunRows(tx: Db, id: string): Promise<string[]> {
   }
   await tx.delete(runs).where(inArray(runs.id, ids));
   await deleteQuestionsWithoutRuns(tx);
+  await tx.delete(searchQueue).where(inArray(searchQueue.runId, ids));
   await tx.delete(imagePins).where(inArray(imagePins.scope, ids.map(runScope)));
   for (const runId of ids) await announce(tx, { runId, what: 'run' });
   return forks;

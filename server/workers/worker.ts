@@ -20,6 +20,7 @@ import { buildId } from '@/server/system/paths';
 import { PROBLEMS } from './health';
 import { PauseMonitor, releaseItemsOf, retireSilentWorkers, retireWorkers } from './housekeeping';
 import { HANDLERS, JobRunner } from './job-runner';
+import { SearchIndexer } from './search-indexer';
 
 const TICKS_BETWEEN_SWEEPS = 5;
 /** How long a stop waits for a database or an engine that does not answer. */
@@ -47,6 +48,7 @@ export class Worker {
   private readonly store: Store;
   private readonly log: Logger;
   private readonly pauses: PauseMonitor;
+  private readonly indexer: SearchIndexer;
   /** Both null until there is an engine. */
   private jobs: JobRunner | null = null;
   private images: ImageManager | null = null;
@@ -67,6 +69,7 @@ export class Worker {
     this.store = connect(url, 2, { query_timeout: timeout, connection: { application_name: this.id } });
     this.log = options.log.child({ worker: this.id });
     this.pauses = new PauseMonitor(this.store.db, this.log);
+    this.indexer = new SearchIndexer(url, this.id, this.warn('search index not updated'));
   }
 
   /** Throws only if the installation has another schema or version, now or later. */
@@ -108,6 +111,7 @@ export class Worker {
       for (const other of await retireSilentWorkers(db)) this.log.warn({ other }, 'silent worker retired');
     }
     if (jobs) await this.checkJobs(jobs, sweep);
+    void this.indexer.tick();
     const open = await listOpenWork(db);
     await this.pauses.pauseUnserved(open);
     const own = open.filter((work) => this.serves(work));
@@ -243,6 +247,7 @@ export class Worker {
       if (jobs) await this.removeLeftovers(jobs, jobs.store.db);
       await removeCheckouts();
       await this.images?.close();
+      await this.indexer.close();
       await jobs?.store.close();
       await this.store.close();
     };
