@@ -6,6 +6,7 @@ import {
 } from '@/server/domain/comparison/wording';
 import { countBehind } from '@/server/domain/statistics';
 import { listSome, percent, plural } from '@/server/domain/words';
+import { groupsBy } from '../groups';
 import type { ExperimentReport } from '../experiment-model';
 import { type Block, grouped, heading, money, numberColumn, paragraph, table, textColumn } from './blocks';
 import { costChart, differencesChart } from './charts';
@@ -22,7 +23,7 @@ type Arms = ReturnType<typeof armsOf>;
 
 function earlyStops({ result }: ExperimentReport, arms: Arms): Block[] {
   if (!result.stopped_early) return [];
-  const byStop = Map.groupBy(
+  const byStop = groupsBy(
     arms.filter(({ stopped }) => stopped),
     ({ stopped }) => stopped?.sentence,
   );
@@ -46,7 +47,7 @@ function warningsOf({ result }: ExperimentReport) {
         arm: OF_A_PAIR.test(code) ? [arm] : [],
       })),
   );
-  return [...Map.groupBy(all, ({ text }) => text)].map(([text, own]) => {
+  return [...groupsBy(all, ({ text }) => text)].map(([text, own]) => {
     const arms = own.flatMap(({ arm }) => arm).join(', ');
     return {
       unfair: own.some(({ unfair }) => unfair),

@@ -1,4 +1,5 @@
 import type { ListedExclusion, ListedOverride } from '@/server/domain/judgement';
+import { groupsBy } from '../groups';
 import type { ExperimentReport } from '../experiment-model';
 import { type Adjusted, type Backing, type OwnMetrics, type Report, SIDES, type Tally } from '../model';
 import type { Work } from '../work/model';
@@ -106,7 +107,7 @@ export function subjectOfExperiment(report: ExperimentReport): Subject {
 }
 
 export function workBlock({ runs }: Subject, work: Work): WorkBlock[] {
-  const tasks = [...Map.groupBy(work, ({ task_id }) => task_id)].map(([id, own]) => ({
+  const tasks = [...groupsBy(work, ({ task_id }) => task_id)].map(([id, own]) => ({
     id,
     title: own[0]?.title ?? '',
     attempts: own.map((one) => ({

@@ -1,5 +1,6 @@
 /** Finds a task's reference fix and hidden tests in what a solver wrote or read. */
 import { type FilePatch, isBinary, parsePatch } from '@/server/domain/patch';
+import { groupsBy } from '../groups';
 
 /** Shorter lines, such as `return None`, turn up everywhere and give nothing away. */
 const SHORTEST_REFERENCE_LINE = 12;
@@ -50,7 +51,7 @@ export function changesIn(content: Buffer, isPatch: boolean): Change[] {
 /** Gives those of the `lines` that a text holds, in time that does not grow with their number. */
 function finderOf(lines: readonly string[], shortest: number): (text: string) => string[] {
   const long = [...new Set(lines)].filter(({ length }) => length >= shortest);
-  const byStart = Map.groupBy(long, (line) => line.slice(0, shortest));
+  const byStart = groupsBy(long, (line) => line.slice(0, shortest));
   return (text) => {
     const squeezed = byStart.size > 0 ? squeeze(text) : '';
     const found = [];

@@ -8,6 +8,7 @@ import { isBlank, NOTHING } from '@/server/domain/patch';
 import type { RunFacts } from '@/server/domain/run-facts';
 import type { PublicTask } from '@/server/domain/task';
 import { clip, listSome } from '@/server/domain/words';
+import { groupsBy } from '../groups';
 import {
   attemptFolder,
   attemptRecordSchema,
@@ -124,7 +125,7 @@ export async function readWork(
 ): Promise<Work> {
   const characters = clamp(Math.floor(SIZE.total / 2 / attempts.length), SIZE.least, SIZE.most);
   const work: Work = [];
-  for (const [id, own] of Map.groupBy(attempts, ({ task_id }) => task_id)) {
+  for (const [id, own] of groupsBy(attempts, ({ task_id }) => task_id)) {
     let task;
     for (const attempt of own) {
       const evidence = runs[attempt.run];

@@ -6,6 +6,7 @@ import { BENCHMARK_ROLES } from '@/server/domain/model-settings';
 import { redact } from '@/server/domain/redact';
 import { argumentsOf, bareResult } from '@/server/domain/tool-calls';
 import { clip, plural } from '@/server/domain/words';
+import { groupsBy } from '../groups';
 import { roleName, spaced } from '../document/blocks';
 import type { Concealer } from './conceal';
 import type { Entry } from './model';
@@ -116,7 +117,7 @@ function within(entries: Entry[], characters: number): Entry[] {
 /** Turn by turn, and within a turn role by role, since a Duo's coders work at the same time. */
 export function transcriptOf(steps: readonly Step[], characters: number): Entry[] {
   const shown = steps.filter(({ entries }) => entries.length > 0);
-  const parts = Map.groupBy(shown, ({ turn, role }) => `${roleName(role)}, turn ${turn}`);
+  const parts = groupsBy(shown, ({ turn, role }) => `${roleName(role)}, turn ${turn}`);
   return [...parts].flatMap(([label, own]) => [
     ...(parts.size > 1 ? [{ kind: 'heading' as const, label, text: '' }] : []),
     ...within(
