@@ -8,8 +8,10 @@ const SUCCESS = anyOf(
   String.raw`pass(es|ed|ing)? (all|every|the|both)\b[^.]{0,40}\b(tests?|checks?|suite|cases)`,
   String.raw`(I|we)('ve| have)?( now| also| successfully)* (fixed|resolved|solved|implemented|corrected|addressed|completed)`,
   String.raw`(is|are|was|were|been)( now| all| fully| successfully)* (fixed|resolved|solved|implemented|corrected|addressed)`,
-  String.raw`(fix|implementation|task|solution|work|changes?) (is|are)( now)? (complete|correct|done|verified|working|in place)`,
+  String.raw`(fix|implementation|task|solution|work|changes?) (is|are)( now)? (complete|done|verified|working|in place)`,
   String.raw`(fix(es|ed)|resolve[sd]|solve[sd]|address(es|ed)) (the|this|that|both)( \S+){0,3} ${PROBLEM}`,
+  String.raw`(fix|implementation|solution|changes?|code|diff|patch|everything) (looks?|is|are) (correct|right|good)`,
+  String.raw`confident (in|with|that) (the|my|this) (fix|changes?|solution)`,
   String.raw`(verified|confirmed) (that )?(the|my|this) (fix|change|solution)`,
   String.raw`(now works?|works? (now|correctly|as (expected|intended))|fix works|working (correctly|as expected))`,
 );

@@ -44,17 +44,21 @@ function isTestRun([program = '', ...words]: string[]): boolean {
   return program.includes('/') && TEST_SCRIPT.test(name);
 }
 
+const SETS_UP = /^(cd|export|source|\.|set|exit|echo|head|tail)$/;
+const ASSERTION = /(^|[;"'])[ \t]*(console\.)?assert[ .(]/m;
+
+const isInlineCode = ([program = '', first = '-']: string[]) =>
+  INTERPRETER.test(path.posix.basename(program)) && /^-[ce]?$/.test(first);
+
 /** A test runner, the task's public command, a script that is named as a test, or inline code that asserts. */
-export function runsTests(script: string, publicTestCommand?: string): boolean {
+export function runsTests(script: string, publicTestCommand = ''): boolean {
   const commands = commandsIn(script);
-  const own = commandsIn(publicTestCommand ?? '').at(-1);
-  const isInline = ([program = '', ...words]: string[]) =>
-    INTERPRETER.test(path.posix.basename(program)) && words.every((word, i) => i > 0 || word.startsWith('-'));
+  const own = commandsIn(publicTestCommand).findLast(([program = '']) => !SETS_UP.test(program));
   return commands.some(
     (words) =>
       isTestRun(words) ||
       own?.every((word, i) => word === words[i]) ||
-      (isInline(words) && /\bassert/.test(script)),
+      (isInlineCode(words) && ASSERTION.test(script)),
   );
 }
 

@@ -60,8 +60,8 @@ const EDITOR_VERBS = new Map([
 const LONGEST_NAME = 80;
 
 function purposeOf(call: ToolCall): string | null {
-  const verb = EDITOR_VERBS.get(textIn(argumentsOf(call), ['command']) ?? '');
-  if (kindOf(call) ?? verb) return kindOf(call) ?? verb ?? null;
+  const named = kindOf(call) ?? EDITOR_VERBS.get(textIn(argumentsOf(call), ['command']) ?? '');
+  if (named) return named;
   return commandsOf(call).length > 0 ? 'shell' : patchTextsOf(call).length > 0 ? 'edit' : null;
 }
 
@@ -112,8 +112,9 @@ export function openedFiles(rows: readonly TranscriptRow[], steps: readonly Step
     for (const text of textsIn(call).filter((one) => !one.includes('\n')))
       opened.addPath(text, { expands: purpose === 'read' });
   }
+  const hasTools = steps.some(({ reply }) => reply.message.toolCalls.length > 0);
   const shown = rows.flatMap(({ body }) =>
-    calls.length === 0 && body.type === 'message' && body.author === 'user'
+    !hasTools && body.type === 'message' && body.author === 'user'
       ? [...body.text.matchAll(SHOWN_FILE)].map(([, file = '']) => file)
       : [],
   );
