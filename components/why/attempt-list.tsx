@@ -62,6 +62,7 @@ function Row({
           </div>
         )}
         <div className="flex flex-wrap gap-1">
+          {attempt.overridden_to && <Badge tone="warn">Overridden to {attempt.overridden_to}</Badge>}
           {others.map(({ cause }) => (
             <Badge key={cause}>{CAUSE_NAMES[cause]}</Badge>
           ))}

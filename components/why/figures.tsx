@@ -89,6 +89,12 @@ export function CauseTable({ runs }: { runs: NamedRun[] }) {
       note: "Not the solver's fault, and not counted here",
       cell: (run) => formatCount(run.technical_failures),
     });
+  if (runs.some((run) => run.overridden > 0))
+    rows.push({
+      name: 'Overridden by a person',
+      note: 'Counted here by their tested verdicts',
+      cell: (run) => formatCount(run.overridden),
+    });
   return <RunColumns title="Main cause" runs={runs} rows={rows} />;
 }
 

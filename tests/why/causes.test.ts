@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { diagnoses } from '@/server/db/schema';
 import { appRouter } from '@/server/routers';
-import { bash, call, DONE, FIX, inTurn, play } from '../agents/support';
+import { bash, byModel, call, DONE, DUO, FIX, inTurn, play } from '../agents/support';
 import { type Installation, installation } from '../support/installation';
 
 let app: Installation;
@@ -82,6 +82,15 @@ it('sets runs side by side on the tasks that both have finished', async () => {
   const { runs } = await api().why.get({ runIds: ['agent', 'idle'], allTasks: true });
   expect(runs.map(({ failed }) => failed)).toEqual([7, 1]);
   await expect(api().why.get({ runIds: ['agent', 'absent'] })).rejects.toThrow('no run "absent"');
+});
+
+it('judges a Duo by the coder whose patch was chosen', async () => {
+  const coders = byModel({ a: inTurn(bash(WRONG), DONE), b: inTurn(bash('bin/test'), DONE) });
+  await using _ = await play(app, 'duo', { one: coders }, { flags: DUO });
+  const { attempts } = await api().why.get({ runIds: ['duo'] });
+  expect(attempts.rows).toMatchObject([
+    { steps: 4, findings: [{ cause: 'never_tested' }, { cause: 'right_place' }] },
+  ]);
 });
 
 it('reads a transcript again only when the rules have changed', async () => {

@@ -2,8 +2,9 @@
 import { and, eq, inArray, isNotNull } from 'drizzle-orm';
 import { median, sortBy, sumBy, uniq } from 'es-toolkit';
 import type { Db } from '@/server/db/client';
+import { overrideStands } from '@/server/db/judgement/overrides';
 import { requireRun } from '@/server/db/runs';
-import { attempts, diagnoses, tasks } from '@/server/db/schema';
+import { attempts, diagnoses, overrides, tasks } from '@/server/db/schema';
 import { type AttemptGroup, type CauseCounts, CAUSES, type Diagnosis } from '@/server/domain/causes';
 import { PatchcourtError } from '@/server/domain/errors';
 import { diagnoseRuns, ownDiagnosis } from './store';
@@ -16,11 +17,13 @@ const attemptsWithVerdict = (db: Db, runIds: readonly string[]) =>
       task_id: tasks.name,
       sample: attempts.sample,
       verdict: attempts.verdict,
+      overridden_to: overrides.verdict,
       diagnosis: diagnoses.diagnosis,
     })
     .from(attempts)
     .innerJoin(tasks, eq(tasks.id, attempts.taskId))
     .leftJoin(diagnoses, ownDiagnosis)
+    .leftJoin(overrides, and(eq(overrides.attemptId, attempts.id), overrideStands))
     .where(and(inArray(attempts.runId, [...runIds]), isNotNull(attempts.verdict)))
     .orderBy(tasks.position, attempts.sample, attempts.id);
 
@@ -104,6 +107,8 @@ function summarise(all: readonly DiagnosedAttempt[]) {
     /** Resolved or unresolved. */
     attempts: all.length,
     failed: size({ by: 'failed' }),
+    /** They are counted by their tested verdicts. */
+    overridden: all.filter(({ overridden_to }) => overridden_to).length,
     causes: Object.fromEntries(counts) as CauseCounts,
     habits: {
       with_transcript: withTranscript.length,

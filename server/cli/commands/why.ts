@@ -34,6 +34,9 @@ function describeCounts({ runs, tasks }: WhyReport): string {
       ),
       row('All failed attempts', ({ failed, attempts }) => `${failed} of ${attempts}`),
       row('Technical failures, not counted', (run) => run.technical_failures),
+      ...(runs.some((run) => run.overridden > 0)
+        ? [row('Overridden, counted as tested', (run) => run.overridden)]
+        : []),
       [''],
       row('HABIT', () => ''),
       ...MEDIANS.map(({ key, name }) => row(`${name}, median`, ({ habits }) => habits[key].all)),
