@@ -49,8 +49,22 @@ const NEVER_OVERRIDDEN = [
   '--mcp-config',
 ];
 
+const mayRepeat = new WeakSet<object>();
+
+/** Lets one command take a shared flag several times. The returned set fills as the command line is read. */
+export function collectRepeats(command: CommandUnknownOpts, long: string, help: string): Set<string> {
+  const values = new Set<string>();
+  for (const option of command.options.filter((one) => one.long === long)) {
+    mayRepeat.add(option);
+    option.description += `; ${help}`;
+    command.on(`option:${option.name()}`, (value: string) => values.add(value));
+  }
+  return values;
+}
+
 export function refuseRepeatedFlags(command: CommandUnknownOpts): void {
   for (const option of command.options.filter(({ long = '' }) => NEVER_OVERRIDDEN.includes(long))) {
+    if (mayRepeat.has(option)) continue;
     const given = new Set<unknown>();
     command.on(`option:${option.name()}`, (value: unknown) => {
       if (given.add(value).size > 1)

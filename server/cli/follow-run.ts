@@ -25,7 +25,7 @@ export async function placeRun(session: Session): Promise<Placement> {
 }
 
 /** Prints each verdict as it comes, and what the harness says about images and kits. */
-function progressPrinter(db: Db, run: Run, session: Session) {
+export function progressPrinter(db: Db, run: Run, session: Session, prefix = '') {
   const printed = new Set<number>();
   const lastEvents = new Map<number, number>();
   let lastNote = '';
@@ -52,7 +52,7 @@ function progressPrinter(db: Db, run: Run, session: Session) {
       if (!row || printed.has(id)) continue;
       printed.add(id);
       const outcome = run.kind === 'validation' ? 'graded' : (row.verdict ?? 'unscored');
-      session.progress(`[${printed.size}/${Math.max(total, printed.size)}] ${row.name}: ${outcome}`);
+      session.progress(`${prefix}[${printed.size}/${Math.max(total, printed.size)}] ${row.name}: ${outcome}`);
     }
   };
 }

@@ -24,6 +24,7 @@ import {
   tasksCommand,
 } from './commands/datasets';
 import { excludeCommand, noteCommand, notesCommand, overrideCommand, tagCommand } from './commands/judgement';
+import { experimentCommand, experimentsCommand } from './commands/experiment';
 import { mineCommand } from './commands/mine';
 import { miningCommand } from './commands/mining';
 import { priceCommand, providerCommand } from './commands/models';
@@ -69,6 +70,7 @@ const GROUPS: Record<string, Record<string, CommandDefinition>> = {
     retry: retryCommand,
     concurrency: concurrencyCommand,
   },
+  'Run an experiment': { experiment: experimentCommand, experiments: experimentsCommand },
   'Grade again': { rejudge: rejudgeCommand, 'rejudge-queue': rejudgeQueueCommand },
   'Read results': {
     list: listCommand,

@@ -1,6 +1,5 @@
 import path from 'node:path';
 import { benchmarkFor } from '@/server/benchmarks';
-import type { Db } from '@/server/db/client';
 import type { Dataset } from '@/server/db/datasets';
 import { PatchcourtError } from '@/server/domain/errors';
 import { redact } from '@/server/domain/redact';
@@ -12,7 +11,7 @@ import { removeImagesBeforeExit } from '@/server/images/pulled-images';
 import { prepareOutputFolder } from '@/server/reports/output-folder';
 import { launchRun } from '@/server/runs/launch';
 import { planRun, type RunPlan } from '@/server/runs/plan';
-import { preflight, type PreflightCheck } from '@/server/runs/preflight';
+import { preflight as checkAhead, type PreflightCheck } from '@/server/runs/preflight';
 import { followRun, placeRun } from './follow-run';
 import { table } from './format';
 import { leftOutLines, runOutcome } from './run-outcome';
@@ -35,8 +34,8 @@ function sliceSettings({ startIndex, limit }: Slice, { name, taskCount }: Datase
 }
 
 /** Prints the checks, and refuses the run if one of them failed. */
-async function passPreflight(session: Session, db: Db, plan: RunPlan): Promise<PreflightCheck[]> {
-  const checks = redact(await preflight(db, plan, { decisive: true }), process.env);
+export function passPreflight(session: Session, found: PreflightCheck[]): PreflightCheck[] {
+  const checks = redact(found, process.env);
   const label = ({ status }: PreflightCheck) => (status === 'failed' ? 'FAILED' : status);
   session.progress(table(checks.map((check) => [label(check), check.name, check.detail])));
   const failed = checks.filter(({ status }) => status === 'failed');
@@ -84,7 +83,22 @@ function dryRunOutcome(plan: RunPlan, { maxCost, preflight }: StartOptions): Out
   };
 }
 
-/** Launches a run from layers of configuration, of which later ones win, and sees it to its end. */
+/** Merges layers of configuration, of which later ones win, and reads the files that the options name. */
+export async function requestFrom(
+  dataset: Dataset,
+  layers: Record<string, unknown>[],
+  options: StartOptions,
+) {
+  const { maxCost, slice } = options;
+  const predictions = options.predictions === undefined ? undefined : { path: options.predictions };
+  const config = mergeLayers(...layers, slice ? sliceSettings(slice, dataset) : {});
+  if (options.mcpConfig !== undefined)
+    config.mcp_servers = await readMcpConfig(options.mcpConfig, process.env);
+  const files = options.files === undefined ? undefined : await readInputFiles(options.files);
+  return { dataset: dataset.id, config, predictions, files, maxCost };
+}
+
+/** Launches a run from layers of configuration, and sees it to its end. */
 export async function startRun(
   session: Session,
   dataset: Dataset,
@@ -92,15 +106,10 @@ export async function startRun(
   options: StartOptions,
 ): Promise<Outcome> {
   const db = await session.db();
-  const { runId, concurrency, maxCost, removeImages, slice } = options;
-  const predictions = options.predictions === undefined ? undefined : { path: options.predictions };
-  const config = mergeLayers(...layers, slice ? sliceSettings(slice, dataset) : {});
-  if (options.mcpConfig !== undefined)
-    config.mcp_servers = await readMcpConfig(options.mcpConfig, process.env);
-  const files = options.files === undefined ? undefined : await readInputFiles(options.files);
-  const request = { dataset: dataset.id, config, predictions, files, maxCost };
+  const { runId, concurrency, removeImages } = options;
+  const request = await requestFrom(dataset, layers, options);
   const preflight = options.preflight
-    ? await passPreflight(session, db, await planRun(db, request))
+    ? passPreflight(session, await checkAhead(db, await planRun(db, request), { decisive: true }))
     : undefined;
   // Planning a large run takes time, so it is done twice only where that can tell something.
   const cautions = benchmarkFor(dataset.format).runs?.cautions && (await planRun(db, request)).cautions;

@@ -22,10 +22,20 @@ const configFileSchema = z.looseObject({
   mcp_config: z.string().min(1).optional(),
 });
 
+export const respellConfig = (given: unknown): unknown =>
+  respell(runConfigSchema, respell(configFileSchema, given));
+
+/** What a file's paths are relative to. Standard input lies in no folder. */
+export const folderOf = (file: string): string => (file.startsWith('/dev/') ? '.' : path.dirname(file));
+
 /** The file of `run --config`. */
 export async function readConfigFile(file: string | undefined) {
-  if (file === undefined) return { layer: {} };
-  const given = respell(runConfigSchema, respell(configFileSchema, await readJsonFile(file)));
+  if (file === undefined) return parseConfig({}, '', '.');
+  return parseConfig(respellConfig(await readJsonFile(file)), file, folderOf(file));
+}
+
+/** What such a file holds. Faults are blamed on `file`. */
+export function parseConfig(given: unknown, file: string, folder: string) {
   const settings = parseSettings(configFileSchema, given, file);
   const { workers, max_cost, remove_images, files, mcp_config, mcp_servers, ...rest } = settings;
   if (mcp_config && mcp_servers)
@@ -37,8 +47,6 @@ export async function readConfigFile(file: string | undefined) {
   };
   // Checked alone too, so that a fault is blamed on the file.
   parseSettings(runConfigSchema, layer, file);
-  // Standard input lies in no folder.
-  const folder = file.startsWith('/dev/') ? '.' : path.dirname(file);
   return {
     layer,
     workers,

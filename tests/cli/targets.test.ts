@@ -46,14 +46,14 @@ it('refuses two values for a flag that takes one, and shows neither', async () =
   const { code, json } = await app.cli([
     'run',
     'examples',
-    '--model',
+    '--setup',
     'first',
-    '--model',
+    '--setup',
     'second',
     '--json',
   ]);
   expect([code, json.error]).toEqual([
     2,
-    { code: 'usage', message: '--model is given twice, and takes one value.' },
+    { code: 'usage', message: '--setup is given twice, and takes one value.' },
   ]);
 });

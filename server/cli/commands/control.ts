@@ -3,6 +3,7 @@ import { Option } from '@commander-js/extra-typings';
 import { PatchcourtError } from '@/server/domain/errors';
 import { MODEL_ROLES } from '@/server/domain/model-settings';
 import { plural } from '@/server/domain/words';
+import { resumeOthersAtCap } from '@/server/experiments/control';
 import { runReport } from '@/server/reports/run-report';
 import {
   archiveRun,
@@ -18,6 +19,7 @@ import { type CommandDefinition, decimal, wholeNumber } from '../command';
 import { followRun, placeRun } from '../follow-run';
 import { OUTPUT_HELP, withWorkerFlags } from '../run-options';
 import { runOutcome, summaryLines } from '../run-outcome';
+import { workerKeeper } from '../start-experiment';
 import { readKey } from './models';
 
 export const cancelCommand: CommandDefinition = (command, session) =>
@@ -48,7 +50,11 @@ const restartCommand =
       .description(description)
       .argument('<run>', "the run's id")
       .option('--output <dir>', OUTPUT_HELP)
-      .option('--max-cost <dollars>', 'a new cap for the whole run', decimal)
+      .option(
+        '--max-cost <dollars>',
+        "a new cap for the whole run, or for an arm's whole experiment",
+        decimal,
+      )
       .option('--provider <name>', 'continue with this saved provider, and the same model')
       .addOption(
         new Option('--key-stdin', "read a key from stdin, and save it for the run's server").conflicts(
@@ -70,13 +76,18 @@ const restartCommand =
       .option('--detach', 'only queue the run')
       .action(async (id, flags) => {
         await session.run(id);
-        const run = await restart(await session.db(), id, {
+        const db = await session.db();
+        const credentials = await credentialsIn({ ...flags, roles: flags.role }, flags.keyStdin);
+        const here = { keysFromEnvironment: true, placement: await placeRun(session) };
+        const run = await restart(db, id, {
           concurrency: flags.concurrency,
           maxCost: flags.maxCost,
-          credentials: await credentialsIn({ ...flags, roles: flags.role }, flags.keyStdin),
-          keysFromEnvironment: true,
-          placement: await placeRun(session),
+          credentials,
+          ...here,
         });
+        const others = await resumeOthersAtCap(db, run.experimentId, here);
+        // A shared route gets its worker with this run's.
+        await workerKeeper(db)(others.filter(({ route }) => route !== run.route));
         const output = flags.output && path.resolve(flags.output);
         const ended = await followRun(session, run, flags);
         session.outcome = await runOutcome(session, ended, { ...flags, output });

@@ -38,6 +38,8 @@ export function readAgentFile(file: string): AgentFile {
   });
 }
 
+export const isAgentFile = (given: string): boolean => /\.(ya?ml|json)$/.test(given);
+
 /** The solver's settings for what `--agent` names: a file, or else a preset. */
 export const agentNamed = (given: string): AgentFile =>
-  /\.(ya?ml|json)$/.test(given) ? readAgentFile(given) : { preset: given };
+  isAgentFile(given) ? readAgentFile(given) : { preset: given };
