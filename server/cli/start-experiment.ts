@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { pick, sumBy } from 'es-toolkit';
+import { groupBy, pick, sumBy } from 'es-toolkit';
 import { listenForChanges } from '@/server/db/changes';
 import type { Db } from '@/server/db/client';
 import type { Dataset } from '@/server/db/datasets';
@@ -26,7 +26,7 @@ import { passPreflight, requestFrom, type StartOptions } from './start-run';
 export function workerKeeper(db: Db): (runs: readonly Run[]) => Promise<void> {
   const supervisors = new Map<string, Supervisor>();
   return async (runs) => {
-    for (const [route, those] of Map.groupBy(runs.filter(isOpen), (run) => run.route)) {
+    for (const [route, those] of Object.entries(groupBy(runs.filter(isOpen), (run) => run.route))) {
       const supervisor = supervisors.get(route) ?? new Supervisor(db);
       supervisors.set(route, supervisor);
       await supervisor.ensureWorker({ route, concurrency: sumBy(those, (run) => run.concurrency) });

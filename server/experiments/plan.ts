@@ -1,4 +1,4 @@
-import { xor } from 'es-toolkit';
+import { groupBy, xor } from 'es-toolkit';
 import { z } from 'zod';
 import type { Db } from '@/server/db/client';
 import { type Dataset, requireDataset } from '@/server/db/datasets';
@@ -107,7 +107,7 @@ async function forEachArm<T>(
     }
   }
   if (!refused[0]) return results;
-  const lines = [...Map.groupBy(refused, ({ error }) => error.message)].map(
+  const lines = Object.entries(groupBy(refused, ({ error }) => error.message)).map(
     ([message, those]) =>
       `${those.length > 1 ? 'Arms' : 'Arm'} ${listSome(those.map(({ name }) => `"${name}"`))}: ${message}`,
   );

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { sql } from 'drizzle-orm';
-import { union } from 'es-toolkit';
+import { sortBy, union } from 'es-toolkit';
 import { putBlobs } from '@/server/db/blobs';
 import { batches, type Db } from '@/server/db/client';
 import { insertRun, requireRun, type Run, runIdFor } from '@/server/db/runs';
@@ -45,8 +45,8 @@ function inQueueOrder(
 ): RunPlan['attempts'] {
   if (experiment?.taskOrder) {
     // Arms are compared on whole tasks, and only a random order makes the first ones a fair sample.
-    const byTask = Map.groupBy(planned, ({ task }) => task.name);
-    return experiment.taskOrder.flatMap((name) => byTask.get(name) ?? []);
+    const places = new Map(experiment.taskOrder.map((name, place) => [name, place]));
+    return sortBy(planned, [({ task }) => places.get(task.name)]);
   }
   const slowFirst = planned.toSorted((a, b) => (b.task.gradingMs ?? 0) - (a.task.gradingMs ?? 0));
   // An image can go only after its last sample, so these stay together.

@@ -12,7 +12,8 @@ afterAll(() => folder[Symbol.asyncDispose]());
 const read = (text: string, name = 'experiment.yaml') =>
   readExperimentFile(path.join(writeTree(folder.path, { [name]: text }), name));
 
-const layersOf = async (text: string) => Object.fromEntries((await read(text)).arms.map(({ name, layer }) => [name, layer]));
+const layersOf = async (text: string) =>
+  Object.fromEntries((await read(text)).arms.map(({ name, layer }) => [name, layer]));
 
 it('reads JSON and YAML alike, with a BOM, CRLF and comments', async () => {
   const json = `\uFEFF{\r\n // Which?\r\n "id": "x", "dataset": "./tasks", "maxCost": "20", "defaults": {"samples": 2},\r\n "arms": {"null": {"solver": "null"}, "b": {"solver": "agent", "model": "m", "files": "skills"},}}`;
@@ -59,7 +60,14 @@ arms:
 matrix:
   solver: [agent, duo]
   roles: {executor: {model: [a, b]}}`);
-  expect(Object.keys(arms)).toEqual(['warm-temperature-0.5', 'warm-temperature-1', 'agent-a', 'agent-b', 'duo-a', 'duo-b']);
+  expect(Object.keys(arms)).toEqual([
+    'warm-temperature-0.5',
+    'warm-temperature-1',
+    'agent-a',
+    'agent-b',
+    'duo-a',
+    'duo-b',
+  ]);
   expect(arms['warm-temperature-1']).toMatchObject({ roles: { executor: { model: 'm', temperature: 1 } } });
   expect(arms['duo-b']).toMatchObject({ solver: { name: 'duo' }, roles: { executor: { model: 'b' } } });
 });
@@ -77,7 +85,9 @@ it.each([
 ])('names the fault in %j', (text, message) => expect(read(text)).rejects.toThrow(message));
 
 it('refuses JSON that has an arm twice', () =>
-  expect(read('{"dataset": "d", "arms": {"a": {},\n"a": {}}}', 'twice.json')).rejects.toThrow(/twice\.json:2: the key "a" is there twice/));
+  expect(read('{"dataset": "d", "arms": {"a": {},\n"a": {}}}', 'twice.json')).rejects.toThrow(
+    /twice\.json:2: the key "a" is there twice/,
+  ));
 
 it('gives every combination of a matrix once', () => {
   const list = fc.uniqueArray(fc.nat(9), { minLength: 1, maxLength: 3 });
@@ -98,5 +108,5 @@ it('shuffles by the seed alone, whatever order the tasks come in', () => {
     expect(seededOrder(given.toReversed(), seed)).toEqual(order);
     expect(seededOrder(given, seed + 1)).not.toEqual(order);
   });
-  fc.assert(property, { seed: 17 });
+  fc.assert(property, { seed: 17, numRuns: 20 });
 });

@@ -10,7 +10,15 @@ let dataset: string;
 
 beforeAll(async () => {
   app = await dashboardApi();
-  dataset = (await resolveTarget(app.store.db, writeRows(app, range(40).map((i) => scriptTask(`t${i}`))))).id;
+  dataset = (
+    await resolveTarget(
+      app.store.db,
+      writeRows(
+        app,
+        range(40).map((i) => scriptTask(`t${i}`)),
+      ),
+    )
+  ).id;
   await app.api.providers.save({ name: 'local', base_url: 'http://127.0.0.1:9/v1' });
 });
 afterAll(() => app[Symbol.asyncDispose]());
@@ -21,12 +29,25 @@ const chat = (model: string, price?: { input: number; output: number }) => ({
   config: { solver: { name: 'chat' }, roles: { executor: { provider: 'local', model, price } } },
 });
 const ORACLES = [oracle('null'), oracle('golden')];
-const storedRuns = async (id: string) => (await app.store.sql`select id from runs where id like ${`${id}-%`} order by id`).map((run) => run.id);
+const storedRuns = async (id: string) =>
+  (await app.store.sql`select id from runs where id like ${`${id}-%`} order by id`).map((run) => run.id);
 
 it.each([
-  ['a solver that does not exist', { arms: [...ORACLES, oracle('sabotage'), oracle('typo')] }, /^Arm "typo": /],
-  ['models without a price under a cap', { arms: [chat('one'), chat('two')], maxCost: 5 }, /price of one and of two/],
-  ['arms with other tasks', { arms: [oracle('null'), oracle('golden', { selection: { indices: '2-40' } })] }, /same tasks.* has t0\./],
+  [
+    'a solver that does not exist',
+    { arms: [...ORACLES, oracle('sabotage'), oracle('typo')] },
+    /^Arm "typo": /,
+  ],
+  [
+    'models without a price under a cap',
+    { arms: [chat('one'), chat('two')], maxCost: 5 },
+    /price of one and of two/,
+  ],
+  [
+    'arms with other tasks',
+    { arms: [oracle('null'), oracle('golden', { selection: { indices: '2-40' } })] },
+    /same tasks.* has t0\./,
+  ],
   ['one name twice', { arms: [...ORACLES, oracle('null')] }, /Two arms have the name "null"/],
   ['a baseline that is no arm', { arms: ORACLES, baseline: 'gold' }, /"gold" is not an arm/],
   ['a single arm', { arms: [oracle('null')] }, /at least two arms/],
@@ -37,7 +58,11 @@ it.each([
 });
 
 it('says before any run what gap can be detected and about what it will cost', async () => {
-  const arms = [oracle('golden'), chat('cheap', { input: 1, output: 2 }), chat('dear', { input: 10, output: 20 })];
+  const arms = [
+    oracle('golden'),
+    chat('cheap', { input: 1, output: 2 }),
+    chat('dear', { input: 10, output: 20 }),
+  ];
   const preview = await app.api.experiments.preview({ dataset, arms, maxCost: 1 });
   expect(preview).toMatchObject({ taskCount: 40, attemptCount: 120 });
   expect(preview.detectableGap.gap).toBeGreaterThan(0.2);
@@ -51,9 +76,14 @@ it('makes one experiment of two launches at once, and refuses a changed arm by n
   const request = { id: 'twice', dataset, arms: ORACLES };
   await Promise.all([launchExperiment(app.store.db, request), launchExperiment(app.store.db, request)]);
   expect(await storedRuns('twice')).toEqual(['twice-golden', 'twice-null']);
-  const changed = { ...request, arms: [oracle('null'), oracle('golden', { samples: 2 }), oracle('sabotage')] };
+  const changed = {
+    ...request,
+    arms: [oracle('null'), oracle('golden', { samples: 2 }), oracle('sabotage')],
+  };
   await expect(launchExperiment(app.store.db, changed)).rejects.toThrow(/^Arm "golden": .*\(samples\)/);
-  await expect(launchExperiment(app.store.db, { ...request, stopEarly: true })).rejects.toThrow(/\(stop_early\)/);
+  await expect(launchExperiment(app.store.db, { ...request, stopEarly: true })).rejects.toThrow(
+    /\(stop_early\)/,
+  );
   await expect(app.api.experiments.launch(request)).rejects.toThrow('The experiment "twice" exists.');
   expect(await storedRuns('twice')).toHaveLength(2);
 });
@@ -64,26 +94,37 @@ it('adds an arm on the same tasks, cancels, resumes and deletes, with an audit r
   const { id } = await experiments.launch({ id: 'life', dataset, arms, maxCost: 5 });
   await experiments.addArm({ id, arm: chat('maker/model', { input: 1, output: 1 }) });
   const added = (await experiments.get({ id })).arms[2];
-  expect(added).toMatchObject({ name: 'maker/model', late: true, run: { counts: { pending: 3 }, maxCost: 5 } });
+  expect(added).toMatchObject({
+    name: 'maker/model',
+    late: true,
+    run: { counts: { pending: 3 }, maxCost: 5 },
+  });
   expect(await experiments.ofRun({ runId: added?.run.id ?? '' })).toEqual({ id, arm: 'maker/model' });
 
   await expect(experiments.delete({ id })).rejects.toThrow(/Cancel it before you delete/);
   await experiments.cancel({ id });
   await experiments.resume({ id, maxCost: 9 });
-  expect((await experiments.list({ search: 'lif' })).rows).toMatchObject([{ id, status: 'queued', maxCost: 9 }]);
+  expect((await experiments.list({ search: 'lif' })).rows).toMatchObject([
+    { id, status: 'queued', maxCost: 9 },
+  ]);
   await experiments.cancel({ id });
-  await expect(runs.delete({ runId: 'life-null' })).rejects.toThrow(/is the baseline of the experiment "life"/);
+  await expect(runs.delete({ runId: 'life-null' })).rejects.toThrow(
+    /is the baseline of the experiment "life"/,
+  );
   await experiments.delete({ id });
   expect(await storedRuns('life')).toEqual([]);
 
-  const rows = await app.store.sql`select action from audit_rows where ok and arguments like '%"life"%' order by id`;
+  const rows = await app.store
+    .sql`select action from audit_rows where ok and arguments::text like '%"life"%' order by id`;
   const actions = ['launch', 'addArm', 'cancel', 'resume', 'cancel', 'delete'];
   expect(rows.map(({ action }) => action)).toEqual(actions.map((name) => `experiments.${name}`));
 });
 
 it("keeps an arm's MCP secrets out of the audit row", async () => {
   const mcp_servers = { docs: { command: 'serve', env: { PASS: 'hunter2-hunter2' } } };
-  await expect(app.api.experiments.launch({ dataset, arms: [oracle('null', { mcp_servers }), oracle('golden')] })).rejects.toThrow('MCP');
+  await expect(
+    app.api.experiments.launch({ dataset, arms: [oracle('null', { mcp_servers }), oracle('golden')] }),
+  ).rejects.toThrow('MCP');
   const [row] = await app.store.sql`select arguments::text from audit_rows order by id desc limit 1`;
   expect(row?.arguments).toContain('docs');
   expect(row?.arguments).not.toContain('hunter2');

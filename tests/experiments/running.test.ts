@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { range } from 'es-toolkit';
 import { beforeAll, expect, it } from 'vitest';
@@ -11,7 +12,8 @@ const PRICE = { input: 1, output: 10 };
 
 const answer = (code: string) => ({ text: `\`\`\`python\n${code}\n\`\`\`` });
 const taskOf = ({ messages }: ScriptedRequest) => /Twice x, (t\d+)\./.exec(messages[0]?.text ?? '')?.[1];
-const asked = ({ requests }: ModelServer, model: string) => requests.filter((one) => one.model === model).map(taskOf);
+const asked = ({ requests }: ModelServer, model: string) =>
+  requests.filter((one) => one.model === model).map(taskOf);
 
 beforeAll(async () => void (await startWorker(app(), 8)));
 
@@ -26,11 +28,15 @@ function experiment(id: string, server: ModelServer, tasks: string, models: stri
   const arms = models.map((model) => [model, { roles: { executor: { model, price: PRICE } } }]);
   const defaults = { solver: 'chat', roles: { executor: { base_url: server.url, max_output_tokens: 1000 } } };
   const file = `${app().tmp}/${id}.json`;
-  writeFileSync(file, JSON.stringify({ id, dataset: tasks, workers: 1, defaults, arms: Object.fromEntries(arms), ...fields }));
+  writeFileSync(
+    file,
+    JSON.stringify({ id, dataset: tasks, workers: 1, defaults, arms: Object.fromEntries(arms), ...fields }),
+  );
   return ['experiment', file, '--json'];
 }
 
-const byName = (json: any, field: string) => Object.fromEntries(json.arms.map((arm: any) => [arm.name, arm[field]]));
+const byName = (json: any, field: string) =>
+  Object.fromEntries(json.arms.map((arm: any) => [arm.name, arm[field]]));
 
 const isHeld = (runId: string) =>
   eventually(async () => {
@@ -41,9 +47,9 @@ const isHeld = (runId: string) =>
   });
 
 it('keeps a fast arm beside a slow one in one shuffled order, resumes, and takes a further arm', async () => {
-  const slowMayAnswer = Promise.withResolvers<void>();
+  const slowMayAnswer = new AbortController();
   await using server = await modelServer(async ({ model }) => {
-    if (model === 'slow') await slowMayAnswer.promise;
+    if (model === 'slow' && !slowMayAnswer.signal.aborted) await once(slowMayAnswer.signal, 'abort');
     return answer(model === 'slow' ? WRONG : RIGHT);
   });
   const tasks = dataset(8);
@@ -55,7 +61,7 @@ it('keeps a fast arm beside a slow one in one shuffled order, resumes, and takes
   first.kill('SIGINT');
   const interrupted = await first.result;
   expect([interrupted.code, interrupted.json.experiment.status]).toEqual([130, 'cancelled']);
-  slowMayAnswer.resolve();
+  slowMayAnswer.abort();
   const resumed = await app().cli(experiment('pace', server, tasks, ['slow', 'fast']));
   expect(resumed.code, resumed.stdout).toBe(0);
   expect(resumed.json).toMatchObject({
@@ -92,8 +98,12 @@ it('never bills more than one cap over all arms, pauses them together, and goes 
   expect(billed).toBeLessThanOrEqual(CAP);
   expect(billed).toBeGreaterThan(0.8 * CAP);
   expect(json.experiment.cost).toBeCloseTo(billed);
-  expect(json.experiment.status_reason).toMatch(/cap of \$0\.10 is reached.*experiments resume cap --max-cost 0\.2$/);
-  expect(new Set(Object.values(byName(json, 'status_reason')))).toEqual(new Set([json.experiment.status_reason]));
+  expect(json.experiment.status_reason).toMatch(
+    /cap of \$0\.10 is reached.*experiments resume cap --max-cost 0\.2$/,
+  );
+  expect(new Set(Object.values(byName(json, 'status_reason')))).toEqual(
+    new Set([json.experiment.status_reason]),
+  );
 
   // Neither deleting an arm nor resuming one alone makes room.
   const spent = billed;
@@ -106,13 +116,19 @@ it('never bills more than one cap over all arms, pauses them together, and goes 
   expect((await app().cli(['resume', 'cap-a', '--max-cost', '1'])).code).toBe(0);
   await reaches(app(), 'cap-b', 'finished');
   const shown = await app().cli(['experiments', 'show', 'cap', '--json']);
-  expect(shown.json.experiment).toMatchObject({ status: 'finished', max_cost: 1, cost: expect.closeTo(billed) });
+  expect(shown.json.experiment).toMatchObject({
+    status: 'finished',
+    max_cost: 1,
+    cost: expect.closeTo(billed),
+  });
 });
 
 it('stops once the answer is known, for good, and runs a later arm no further than it is needed', async () => {
   await using server = await modelServer(({ model }) => answer(model === 'bad' ? WRONG : RIGHT));
   const tasks = dataset(60);
-  const { code, json } = await app().cli(experiment('stop', server, tasks, ['bad', 'good'], { stop_early: true }));
+  const { code, json } = await app().cli(
+    experiment('stop', server, tasks, ['bad', 'good'], { stop_early: true }),
+  );
   expect([code, json.experiment.status, json.winner]).toEqual([0, 'finished', 'good']);
   expect(json.sentence).toContain('stopped early');
   expect(byName(json, 'labels')).toEqual({ bad: ['stopped_early'], good: ['stopped_early'] });
@@ -121,19 +137,35 @@ it('stops once the answer is known, for good, and runs a later arm no further th
 
   const again = await app().cli(['resume', 'stop-good', '--json']);
   expect(again.json.error.code).toBe('stopped_early');
-  const added = await app().cli(experiment('stop', server, tasks, ['bad', 'good', 'late'], { stop_early: true }));
+  const added = await app().cli(
+    experiment('stop', server, tasks, ['bad', 'good', 'late'], { stop_early: true }),
+  );
   expect([added.code, added.json.experiment.status]).toEqual([0, 'finished']);
   expect(server.requests.length - calls).toBe(asked(server, 'late').length);
   expect(asked(server, 'late').length).toBeLessThan(30);
 });
 
 it('holds the other arms while one is paused, says why, and lets them go on once it is cancelled', async () => {
-  await using server = await modelServer(({ model }) => (model === 'locked' ? { status: 401 } : answer(RIGHT)));
+  await using server = await modelServer(({ model }) =>
+    model === 'locked' ? { status: 401 } : answer(RIGHT),
+  );
   const models = ['--model', 'open', '--model', 'locked'];
-  const flags = ['--solver', 'chat', '--base-url', server.url, '--workers', '1', '--run-id', 'held', '--json'];
+  const flags = [
+    '--solver',
+    'chat',
+    '--base-url',
+    server.url,
+    '--workers',
+    '1',
+    '--run-id',
+    'held',
+    '--json',
+  ];
   const { code, json } = await app().cli(['run', dataset(5), ...models, ...flags]);
   expect([code, json.experiment.status]).toEqual([2, 'paused']);
-  expect(json.experiment.status_reason).toMatch(/^The arm "locked" is paused, and the others wait for it\. .*key/);
+  expect(json.experiment.status_reason).toMatch(
+    /^The arm "locked" is paused, and the others wait for it\. .*key/,
+  );
   expect(byName(json, 'status_reason').open).toMatch(/^It waits for the arm "locked"/);
   expect(asked(server, 'open').length).toBeLessThanOrEqual(2);
 
