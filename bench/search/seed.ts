@@ -53,7 +53,7 @@ export async function addEvents(db: Db, made: (Made & { attemptId: number; turnI
       as e("attemptId" bigint, "turnId" bigint, type text, body text, attachment text)`);
 }
 
-/** Adds runs until the store has this many events, and indexes them as a worker would. */
+/** Adds runs until the store has this many events, and indexes them. It goes on where it was interrupted. */
 export async function seed(db: Db, corpus: Corpus, wanted: number): Promise<void> {
   for (let stored = await db.$count(events); stored < wanted;) {
     const id = `run-${String((await db.$count(runs)) + 1).padStart(3, '0')}`;
@@ -67,8 +67,17 @@ export async function seed(db: Db, corpus: Corpus, wanted: number): Promise<void
     console.error(`Stored ${stored} events`);
   }
   const queued = await queueLength(db);
-  if (queued === 0) return;
-  const took = await timed(() => indexQueued(db));
+  const [index] = await db.execute(sql`select from pg_class where relname = 'search_chunks_keys_index'`);
+  if (queued === 0 && index) return;
+  // Building GIN's part at the end takes a fraction of the time.
+  await db.execute(sql`drop index if exists search_chunks_keys_index`);
+  const took = await timed(async () => {
+    await Promise.all([indexQueued(db), indexQueued(db)]);
+    await db.transaction(async (tx) => {
+      await tx.execute(sql`set local maintenance_work_mem = '1GB'`);
+      await tx.execute(sql`create index search_chunks_keys_index on search_chunks using gin (keys)`);
+    });
+  });
   console.error(`Indexed ${queued} events in ${(took / 1000).toFixed(0)} s`);
   // Autovacuum would have done this long before a real store grew so large.
   await db.execute(sql`vacuum analyze`);

@@ -1,6 +1,6 @@
 import { index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
 import type { Source, TextKind } from '@/server/domain/search/passages';
-import { bigNumber, bytes, generatedId } from './columns';
+import { bigNumber, bytes, displayText, generatedId } from './columns';
 import { runs } from './runs';
 
 /**
@@ -29,7 +29,9 @@ export const searchChunks = pgTable(
     kind: text().$type<TextKind>().notNull(),
     oldestAttemptId: bigNumber().notNull(),
     newestAttemptId: bigNumber().notNull(),
-    /** From `keysOf`. */
+    /** All its texts in lower case, and uncompressed, so that SQL can quickly rule out what the index names in vain. */
+    folded: displayText().notNull(),
+    /** Those of `folded`. */
     keys: integer().array().notNull(),
     /** Gzipped JSON. */
     passages: bytes().notNull(),

@@ -1,8 +1,8 @@
 /** Writes and reads the rows of the search index. */
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
-import { inArray, sql } from 'drizzle-orm';
-import { keysOf, keysToFind } from '@/server/domain/search/keys';
+import { and, inArray, sql } from 'drizzle-orm';
+import { fold, keysOf, keysToFind } from '@/server/domain/search/keys';
 import type { Passage, TextKind } from '@/server/domain/search/passages';
 import type { Db } from '../client';
 import { searchChunks } from '../schema';
@@ -14,12 +14,14 @@ const CHUNK_LENGTH = 48_000;
 
 async function insertChunk(tx: Db, runId: string, kind: TextKind, passages: Passage[]): Promise<void> {
   const attemptIds = passages.map(({ attemptId }) => attemptId);
+  const folded = passages.map(({ text }) => fold(text)).join('\n');
   await tx.insert(searchChunks).values({
     runId,
     kind,
     oldestAttemptId: Math.min(...attemptIds),
     newestAttemptId: Math.max(...attemptIds),
-    keys: sql`${`{${keysOf(passages.map(({ text }) => text)).join()}}`}::int[]`,
+    folded,
+    keys: sql`${`{${keysOf(folded).join()}}`}::int[]`,
     passages: await gzip(JSON.stringify(passages), { level: 3 }),
   });
 }
@@ -51,7 +53,7 @@ export interface ChunkFilter {
 
 /** The chunks that may hold the query, each with its newest attempt, newest first. */
 export async function chunksFor(tx: Db, query: string, { runIds, kind, upToAttemptId }: ChunkFilter) {
-  const { needs, keys } = keysToFind(query);
+  const { needs, keys } = keysToFind(fold(query));
   // The planner takes the narrow rows for cheap, but testing one without the index reads all its keys.
   await tx.execute(sql`
     select set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
@@ -69,10 +71,12 @@ export async function chunksFor(tx: Db, query: string, { runIds, kind, upToAttem
   return chunks.map(([id, newestAttemptId]) => ({ id, newestAttemptId }));
 }
 
-export async function readChunks(db: Db, ids: number[]): Promise<Passage[]> {
+/** The passages of each of these chunks that does hold the query. */
+export async function readChunks(db: Db, ids: number[], query: string): Promise<Passage[][]> {
+  const { id, folded, passages } = searchChunks;
   const rows = await db
-    .select({ passages: searchChunks.passages })
+    .select({ passages })
     .from(searchChunks)
-    .where(inArray(searchChunks.id, ids));
-  return rows.flatMap(({ passages }) => JSON.parse(zlib.gunzipSync(passages).toString()) as Passage[]);
+    .where(and(inArray(id, ids), sql`strpos(${folded}, ${fold(query)}) > 0`));
+  return rows.map((row) => JSON.parse(zlib.gunzipSync(row.passages).toString()) as Passage[]);
 }

@@ -7,7 +7,8 @@ import { type Place, placesOf } from './places';
 import { BATCH_ROWS, queuedIn, type Scope } from './queue';
 import { passagesIn } from './sources';
 
-const CHUNKS_PER_READ = 24;
+const FEWEST_PER_READ = 8;
+const MOST_PER_READ = 256;
 
 export interface Search {
   text: string;
@@ -25,12 +26,15 @@ async function findHits(tx: Db, query: string, { runIds, kind, limit, after }: S
     for await (const passage of passagesIn(tx, queued))
       if (!kind || passage.kind === kind) first.offer([passage]);
   const chunks = await chunksFor(tx, query, { runIds, kind, upToAttemptId: after?.attemptId });
-  for (const some of batches(chunks, CHUNKS_PER_READ)) {
+  for (let start = 0, size = FEWEST_PER_READ; ;) {
+    const some = chunks.slice(start, (start += size));
     const ids = some.filter(({ newestAttemptId }) => first.mayTake(newestAttemptId)).map(({ id }) => id);
-    if (ids.length === 0) break;
-    first.offer(await readChunks(tx, ids));
+    if (ids.length === 0) return first.all;
+    const read = await readChunks(tx, ids, query);
+    first.offer(read.flat());
+    // Ruling a chunk out costs far less than reading it.
+    if (read.length < FEWEST_PER_READ) size = Math.min(2 * size, MOST_PER_READ);
   }
-  return first.all;
 }
 
 /** The query of the attempt's page that shows a hit. */

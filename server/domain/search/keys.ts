@@ -7,48 +7,55 @@
 export const fold = (text: string): string => text.replaceAll('İ', 'i').toLowerCase().replaceAll('ς', 'σ');
 
 const PAIRS = 2 ** 16;
-const JOINT_BITS = 17;
+const SEEN_BITS = 16;
 
-const isLetterOrDigit = (byte = 0) => (byte >= 97 && byte <= 122) || (byte >= 48 && byte <= 57);
+const hashOf = (value: number, bits: number) => Math.imul(value, 0x9e3779b1) >>> (32 - bits);
 
-/** An ASCII word starts here, or any other character does. */
-const isJoint = (bytes: Buffer, at: number) =>
-  (bytes[at] ?? 0) >= 0xc0 || (isLetterOrDigit(bytes[at]) && !isLetterOrDigit(bytes[at - 1]));
+const isLetterOrDigit = (byte: number) => (byte >= 97 && byte <= 122) || (byte >= 48 && byte <= 57);
 
-/** Every four bytes in a row, and a hash of the eight around each joint, which tells which words are neighbours. */
-function addKeys(keys: Set<number>, bytes: Buffer): void {
-  for (let at = 0; at + 4 <= bytes.length; at++) {
-    const four = bytes.readInt32BE(at);
-    keys.add(four);
-    if (at < 4 || !isJoint(bytes, at)) continue;
-    const hash = Math.imul(Math.imul(bytes.readInt32BE(at - 4), 0x9e3779b1) ^ four, 0x85ebca6b);
-    keys.add(PAIRS + (hash >>> (32 - JOINT_BITS)));
+/** An ASCII word starts with this byte, or any other character does. */
+const isJoint = (before: number, byte: number) =>
+  byte >= 0xc0 || (isLetterOrDigit(byte) && !isLetterOrDigit(before));
+
+/**
+ * Every two and every four bytes in a row are a key. So is a hash of the four bytes before a joint and the
+ * three from there on, which tells which words are neighbours.
+ */
+function forEachKey(bytes: Buffer, add: (key: number) => void): void {
+  // The last eight bytes, in two halves.
+  for (let at = 0, earlier = 0, last = 0; at < bytes.length; at++) {
+    earlier = (earlier << 8) | (last >>> 24);
+    last = (last << 8) | (bytes[at] ?? 0);
+    if (at >= 1) add(last & 0xffff);
+    if (at >= 3) add(last);
+    if (at >= 6 && isJoint(last >>> 24, (last >>> 16) & 0xff))
+      add(PAIRS + hashOf(Math.imul(earlier & 0xffffff, 0x85ebca6b) ^ last, 16));
   }
 }
 
-/** Every two bytes in a row are a key too, for short queries. */
-export function keysOf(texts: readonly string[]): Int32Array {
-  const keys = new Set<number>();
-  const hasPair = new Uint8Array(PAIRS);
-  for (const text of texts) {
-    // A query of one or three bytes is looked up with the byte that follows it.
-    const bytes = Buffer.from(`${fold(text)}\n`);
-    addKeys(keys, bytes);
-    for (let at = 0; at + 2 <= bytes.length; at++) hasPair[bytes.readUInt16BE(at)] = 1;
-  }
-  for (let pair = hasPair.indexOf(1); pair !== -1; pair = hasPair.indexOf(1, pair + 1)) keys.add(pair);
-  return Int32Array.from(keys).sort();
+export function keysOf(folded: string): Int32Array {
+  const keys: number[] = [];
+  // This drops most repeats at a fraction of a Set's cost.
+  const seen = new Float64Array(2 ** SEEN_BITS).fill(NaN);
+  // A query of one or three bytes is looked up with the byte that follows it.
+  forEachKey(Buffer.from(`${folded}\n`), (key) => {
+    const slot = hashOf(key, SEEN_BITS);
+    if (seen[slot] !== key) keys.push((seen[slot] = key));
+  });
+  return new Int32Array(keys).sort().filter((key, i, all) => key !== all[i - 1]);
 }
 
 /** A text that contains the query has all of these keys, or any of them. */
-export function keysToFind(query: string): { needs: 'all' | 'any'; keys: number[] } {
-  const bytes = Buffer.from(fold(query));
-  if (bytes.length >= 4) {
-    const keys = new Set<number>();
-    addKeys(keys, bytes);
-    return { needs: 'all', keys: [...keys] };
+export function keysToFind(folded: string): { needs: 'all' | 'any'; keys: number[] } {
+  const bytes = Buffer.from(folded);
+  if (bytes.length === 1 || bytes.length === 3) {
+    const start = bytes.readUIntBE(0, bytes.length) << 8;
+    return { needs: 'any', keys: Array.from({ length: 256 }, (_, next) => start | next) };
   }
-  const start = bytes.readUIntBE(0, bytes.length);
-  if (bytes.length === 2) return { needs: 'all', keys: [start] };
-  return { needs: 'any', keys: Array.from({ length: 256 }, (_, next) => (start << 8) | next) };
+  const keys = new Set<number>();
+  forEachKey(bytes, (key) => {
+    // Longer keys say all that the pairs in them do.
+    if (bytes.length === 2 || key < 0 || key >= PAIRS) keys.add(key);
+  });
+  return { needs: 'all', keys: [...keys] };
 }
