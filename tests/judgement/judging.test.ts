@@ -122,7 +122,7 @@ it('exports both verdicts, with reasons as plain text', async () => {
   expect(t1).toMatch(/,finished,unresolved,.*,resolved,'=The test is <wrong>\.,,flaky,Read it twice\.$/);
   expect(t3).toMatch(/,,,It needs a private name\.,unfair,$/);
   const junit = read(await exported(app, 'new', 'junit'));
-  for (const part of [BOTH, 'failures="2"', 'overridden as resolved: =The test is &lt;wrong&gt;.'])
+  for (const part of [BOTH, 'failures="2"', 'overridden as resolved: =The test is &#60;wrong&#62;.'])
     expect(junit).toContain(part);
 });
 
