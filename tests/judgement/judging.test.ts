@@ -97,8 +97,8 @@ it('refuses what makes no sense, and stores none of it', async () => {
   await expect(judgement.override({ ...t1, evaluationId: 0 })).rejects.toThrow('graded again');
   await expect(judgement.removeOverride(t1)).rejects.toThrow('has no override');
   await expect(judgement.include(t1)).rejects.toThrow('is not excluded');
-  await expect(judgement.note(t1)).rejects.toThrow('give a note or a tag');
-  await expect(judgement.note({ ...t1, note: 'Fine.', tags: ['=x'] })).rejects.toThrow('a tag is up to');
+  await expect(judgement.note(t1)).rejects.toThrow('Give a note or a tag');
+  await expect(judgement.note({ ...t1, note: 'Fine.', tags: ['=x'] })).rejects.toThrow('A tag is up to');
   expect(await judgement.ofRuns({ runIds: ['new'] })).toEqual({ overrides: [], excluded: [], notes: [] });
 });
 

@@ -9,9 +9,8 @@ import { summaryOf } from '@/server/db/run-summary';
 import { findRun } from '@/server/db/runs';
 import { NotFoundError, PatchcourtError } from '@/server/domain/errors';
 import { describeAdjusted } from '@/server/domain/judgement';
-import { splitTags, tagSchema } from '@/server/domain/notes';
+import { parseTyped, splitTags, tagSchema } from '@/server/domain/notes';
 import { OVERRIDE_VERDICTS } from '@/server/domain/run-facts';
-import { parseSettings } from '@/server/domain/settings';
 import { userName } from '@/server/system/host';
 import { type CommandDefinition, wholeNumber } from '../command';
 import { listing } from '../format';
@@ -126,7 +125,7 @@ export const tagCommand: CommandDefinition = (command, session) =>
     .option('--undo', 'remove these tags')
     .action(async (target, task, typed, { sample, undo = false }) => {
       const [db, subject] = [await session.db(), await subjectOf(session, target, task, sample)];
-      const tags = splitTags(typed.join(' ')).map((tag) => parseSettings(tagSchema, tag, `"${tag}"`));
+      const tags = splitTags(typed.join(' ')).map((tag) => parseTyped(tagSchema, tag));
       if (undo) await removeTags(db, subject, tags);
       else await addRemarks(db, subject, { tags }, userName());
       session.outcome = {
@@ -175,7 +174,7 @@ export const notesCommand: CommandDefinition = (command, session) =>
     .option('--remove <id>', 'first remove the note or tag with this number', wholeNumber(1))
     .action(async (name, { task, tag, remove }) => {
       const [db, target] = [await session.db(), await targetOf(session, name)];
-      const wanted = parseSettings(tagSchema.optional(), tag, '--tag');
+      const wanted = parseTyped(tagSchema.optional(), tag);
       const read = () =>
         target.runId === undefined
           ? judgementOfTasks(db, target.datasetId, task)

@@ -1,14 +1,13 @@
 import { and, eq, isNull, or } from 'drizzle-orm';
 import { PatchcourtError } from '@/server/domain/errors';
-import { reasonSchema } from '@/server/domain/notes';
-import { parseSettings } from '@/server/domain/settings';
+import { parseTyped, reasonSchema } from '@/server/domain/notes';
 import type { Db } from '../client';
 import { exclusions } from '../schema';
 import { announceTask, lockTask, type Subject } from './subject';
 
 /** An unfair task is unfair to every solver, so this holds for all runs of its dataset, later ones too. */
 export function excludeTask(db: Db, subject: Subject, given: string, author: string): Promise<void> {
-  const reason = parseSettings(reasonSchema, given, 'the reason');
+  const reason = parseTyped(reasonSchema, given);
   return db.transaction(async (tx) => {
     const taskId = await lockTask(tx, subject);
     await tx.delete(exclusions).where(and(eq(exclusions.taskId, taskId), isNull(exclusions.runId)));

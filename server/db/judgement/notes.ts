@@ -2,8 +2,7 @@ import { and, eq, inArray, isNull } from 'drizzle-orm';
 import { difference, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import { NotFoundError, PatchcourtError } from '@/server/domain/errors';
-import { noteSchema, tagSchema } from '@/server/domain/notes';
-import { parseSettings } from '@/server/domain/settings';
+import { noteSchema, parseTyped, tagSchema } from '@/server/domain/notes';
 import type { Db } from '../client';
 import { notes } from '../schema';
 import { announceTask, lockTask, requireAttempt, type Subject } from './subject';
@@ -23,11 +22,11 @@ const tagsAt = ({ taskId, attemptId }: Awaited<ReturnType<typeof placeOf>>) =>
 
 export const remarksSchema = z
   .object({ note: noteSchema.optional(), tags: z.array(tagSchema).max(50).default([]) })
-  .refine(({ note, tags }) => note !== undefined || tags.length > 0, 'give a note or a tag');
+  .refine(({ note, tags }) => note !== undefined || tags.length > 0, 'Give a note or a tag');
 
 /** Returns the rows that were added. A tag that is there already is left as it is. */
 export function addRemarks(db: Db, subject: Subject, given: z.input<typeof remarksSchema>, author: string) {
-  const { note, tags } = parseSettings(remarksSchema, given, 'the note');
+  const { note, tags } = parseTyped(remarksSchema, given);
   return db.transaction(async (tx) => {
     const place = await placeOf(tx, subject);
     const present = (await tx.select().from(notes).where(tagsAt(place))).map(({ text }) => text);
@@ -43,7 +42,7 @@ export function addRemarks(db: Db, subject: Subject, given: z.input<typeof remar
 
 /** Removes all of the tags, or none. */
 export function removeTags(db: Db, subject: Subject, given: readonly string[]): Promise<void> {
-  const tags = parseSettings(z.array(tagSchema), given, 'the tags');
+  const tags = parseTyped(z.array(tagSchema), given);
   return db.transaction(async (tx) => {
     const place = await placeOf(tx, subject);
     const removed = await tx

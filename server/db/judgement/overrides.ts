@@ -1,9 +1,8 @@
 import { eq, sql } from 'drizzle-orm';
 import { z } from 'zod';
 import { PatchcourtError } from '@/server/domain/errors';
-import { reasonSchema } from '@/server/domain/notes';
+import { parseTyped, reasonSchema } from '@/server/domain/notes';
 import { OVERRIDE_VERDICTS } from '@/server/domain/run-facts';
-import { parseSettings } from '@/server/domain/settings';
 import { announce } from '../changes';
 import type { Db } from '../client';
 import { requireRun } from '../runs';
@@ -36,7 +35,7 @@ export function overrideVerdict(
   given: z.input<typeof overrideSchema>,
   author: string,
 ) {
-  const { verdict, reason, evaluationId: seen } = parseSettings(overrideSchema, given, 'the override');
+  const { verdict, reason, evaluationId: seen } = parseTyped(overrideSchema, given);
   return db.transaction(async (tx) => {
     if ((await requireRun(tx, name.runId)).kind === 'validation')
       throw refusal(`"${name.runId}" is a validation, which has no rate. Exclude an unfair task instead.`);

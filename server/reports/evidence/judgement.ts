@@ -28,6 +28,7 @@ const notesSchema = z.array(
   ]),
 );
 
+/** `verify` compares all of it, so other wording would fail evidence that was written earlier. */
 function judgementOf(facts: RunFacts) {
   const [rates, listed] = [adjustedRate(facts), adjustmentsOf([facts])];
   if (!rates || !listed) return null;
