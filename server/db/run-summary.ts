@@ -1,11 +1,11 @@
 import { and, asc, count, desc, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm';
-import { mapValues } from 'es-toolkit';
-import { type AdjustedRate, plainRate } from '@/server/domain/judgement';
+import { mapValues, once } from 'es-toolkit';
+import type { AdjustedRate } from '@/server/domain/judgement';
 import type { RunCounts } from '@/server/domain/run';
 import { type PassRate, passRate, type SampleGroup, stoppedEarly } from '@/server/domain/statistics';
 import type { Db } from './client';
 import type { Dataset } from './datasets';
-import { adjustedRates } from './judgement/rates';
+import { adjustGroups, judgedTasks } from './judgement/rates';
 import type { Run } from './runs';
 import { attempts, datasets, runs } from './schema';
 
@@ -76,19 +76,23 @@ export function sampleGroups(
     .orderBy(sql`2, 3`);
 }
 
-/** The rate of the attempts that `tally` counted. `groups` is called only if tasks have several samples. */
+/** The tasks of the attempts that `tally` counted. `groups` is called only if tasks have several samples. */
+async function groupsOf(tally: Tally, groups: () => Promise<SampleGroup[]>): Promise<SampleGroup[]> {
+  if (tally.lastSample > 0) return groups();
+  return [
+    { samples: 1, passed: 1, tasks: tally.resolved },
+    { samples: 1, passed: 0, tasks: tally.unresolved + tally.technical_failure },
+  ];
+}
+
+/** The rate of the attempts that `tally` counted. */
 export async function rateOf(
   tally: Tally,
   groups: () => Promise<SampleGroup[]>,
   run: Pick<Run, 'labels'>,
 ): Promise<PassRate | null> {
-  const [passed, failed] = [tally.resolved, tally.unresolved + tally.technical_failure];
-  if (passed + failed === 0) return null;
-  const single = [
-    { samples: 1, passed: 1, tasks: passed },
-    { samples: 1, passed: 0, tasks: failed },
-  ];
-  return passRate(tally.lastSample > 0 ? await groups() : single, stoppedEarly(run));
+  if (tally.resolved + tally.unresolved + tally.technical_failure === 0) return null;
+  return passRate(await groupsOf(tally, groups), stoppedEarly(run));
 }
 
 /** How a run stands. The CLI, the run pages and the leaderboard all show parts of this. */
@@ -121,22 +125,21 @@ export async function summarise<Row extends Pick<Run, 'id' | 'kind' | 'datasetId
     tallies(),
     tallies(isFlagged),
     db.select({ id, name, contentHash }).from(datasets).where(inArray(id, datasetIds)),
-    adjustedRates(db, ids),
+    judgedTasks(db, ids),
   ]);
   return Promise.all(
     rows.map(async (run) => {
       const isOwn = ({ runId }: { runId: string }) => runId === run.id;
       const tally = ofAll.find(isOwn) ?? NO_TALLY;
       const flagged = ofFlagged.find(isOwn) ?? NO_TALLY;
-      const groups = () => sampleGroups(db, eq(attempts.runId, run.id));
-      const rate = run.kind === 'validation' ? null : await rateOf(tally, groups, run);
-      const adjusted = run.kind !== 'validation' && judged.get(run.id);
+      const groups = once(async () => sampleGroups(db, eq(attempts.runId, run.id)));
+      const ownJudged = run.kind === 'validation' ? [] : judged.filter(isOwn);
       return {
         run,
         dataset: named.find((dataset) => dataset.id === run.datasetId) as RunSummary['dataset'],
         ...describeTally(tally),
-        rate,
-        adjusted: adjusted ? { ...adjusted, tested: plainRate(rate) } : null,
+        rate: run.kind === 'validation' ? null : await rateOf(tally, groups, run),
+        adjusted: ownJudged.length > 0 ? adjustGroups(await groupsOf(tally, groups), ownJudged) : null,
         flagged: flagged.resolved + flagged.unresolved + flagged.technical_failure,
       };
     }),

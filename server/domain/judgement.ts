@@ -82,11 +82,10 @@ export function bothFigures<const Runs extends readonly RunFacts[], Figure>(
 /** Without an interval: sampling error says nothing of which verdicts a person chose to look at. */
 export type PlainRate = Pick<PassRate, 'value' | 'resolved' | 'judged' | 'tasks'>;
 
-export const plainRate = (rate: PlainRate | null): PlainRate | null =>
-  rate && pick(rate, ['value', 'resolved', 'judged', 'tasks']);
-
-export const rateOfGroups = (groups: readonly SampleGroup[]): PlainRate | null =>
-  groups.length > 0 ? plainRate(passRate(groups)) : null;
+export function rateOfGroups(groups: readonly SampleGroup[]): PlainRate | null {
+  const judged = groups.filter(({ samples, tasks }) => samples > 0 && tasks > 0);
+  return judged.length > 0 ? pick(passRate(judged), ['value', 'resolved', 'judged', 'tasks']) : null;
+}
 
 /** One run's two rates. Either is null where no attempt has a verdict. */
 export interface AdjustedRate {
@@ -102,8 +101,7 @@ const groupsOf = ({ tasks }: RunFacts): SampleGroup[] =>
       tasks: 1,
       samples: attempts.filter(({ verdict }) => verdict !== null).length,
       passed: attempts.filter(({ verdict }) => verdict === 'resolved').length,
-    }))
-    .filter(({ samples }) => samples > 0);
+    }));
 
 /** Null where nobody overrode a verdict of the run or excluded one of its tasks. */
 export function adjustedRate(facts: RunFacts): AdjustedRate | null {

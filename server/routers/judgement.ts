@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { requireDataset } from '@/server/db/datasets';
 import { excludeTask, includeTask } from '@/server/db/judgement/exclusions';
 import { judgementOfRuns, judgementOfTasks } from '@/server/db/judgement/list';
-import { addRemarks, remarksSchema, removeNote } from '@/server/db/judgement/notes';
+import { addRemarks, removeNote } from '@/server/db/judgement/notes';
 import { overrideSchema, overrideVerdict, removeOverride } from '@/server/db/judgement/overrides';
 import { actorOf } from '@/server/domain/access';
 import { reasonSchema } from '@/server/domain/notes';
@@ -10,6 +10,7 @@ import { ofRun, procedure, router, rowId, text } from './trpc';
 
 const attempt = ofRun.extend({ task: text, sample: z.int32().min(0).optional() });
 const subject = z.union([attempt, z.object({ dataset: text, task: text })]);
+const remarks = z.object({ note: z.string().optional(), tags: z.array(text).optional() });
 
 export const judgementRouter = router({
   ofRuns: procedure
@@ -29,7 +30,7 @@ export const judgementRouter = router({
     .mutation(({ ctx, input }) => excludeTask(ctx.db, input, input.reason, actorOf(ctx.caller.token))),
   include: procedure.input(subject).mutation(({ ctx, input }) => includeTask(ctx.db, input)),
   note: procedure
-    .input(subject.and(remarksSchema))
+    .input(subject.and(remarks))
     .mutation(({ ctx, input }) => addRemarks(ctx.db, input, input, actorOf(ctx.caller.token))),
   removeNote: procedure
     .input(z.object({ id: rowId }))

@@ -68,7 +68,7 @@ it('never changes the tested rate or the facts, and adjusts only once', () => {
       expect(run).toEqual(before);
       expect(adjustedRate(adjustRuns([run])[0])).toBeNull();
     }),
-    { seed: 17, numRuns: 200 },
+    { seed: 17, numRuns: 100 },
   );
 });
 

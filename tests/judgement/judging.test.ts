@@ -184,6 +184,16 @@ it('weighs samples within their task, and asks which one is meant', async () => 
   expect(adjustedRate(await runFacts(store.db, await requireRun(store.db, 'sampled')))).toEqual(adjusted);
 });
 
+it('counts a person\'s verdict on an attempt that had none', async () => {
+  const { store } = app;
+  await importEvidence(store.db, await exported(app, 'old', 'evidence'), 'unscored');
+  await store.sql`update attempts set verdict = null where run_id = 'unscored'`;
+  await override('t0', 'resolved', 'unscored');
+  const adjusted = await adjustedOf('unscored');
+  expect(adjusted).toMatchObject({ tested: null, rate: { resolved: 1, judged: 1 } });
+  expect(adjustedRate(await runFacts(store.db, await requireRun(store.db, 'unscored')))).toEqual(adjusted);
+});
+
 it('keeps an override over a grading that changes nothing, and lets it lapse with another result', async () => {
   const { db } = app.store;
   const gradeAgain = async (task: number, change: Partial<typeof evaluations.$inferInsert>) => {

@@ -20,7 +20,7 @@ const tagsAt = ({ taskId, attemptId }: Awaited<ReturnType<typeof placeOf>>) =>
     attemptId === null ? isNull(notes.runId) : eq(notes.attemptId, attemptId),
   );
 
-export const remarksSchema = z
+const remarksSchema = z
   .object({ note: noteSchema.optional(), tags: z.array(tagSchema).max(50).default([]) })
   .refine(({ note, tags }) => note !== undefined || tags.length > 0, 'Give a note or a tag');
 

@@ -1,7 +1,8 @@
-import { and, count, eq, inArray, isNull, or, sql } from 'drizzle-orm';
+import { and, eq, inArray, isNull, or, type SQL, sql } from 'drizzle-orm';
 import { union } from 'drizzle-orm/pg-core';
-import { sumBy } from 'es-toolkit';
+import { groupBy, sumBy } from 'es-toolkit';
 import { type AdjustedRate, rateOfGroups } from '@/server/domain/judgement';
+import type { SampleGroup } from '@/server/domain/statistics';
 import type { Db } from '../client';
 import { attempts, exclusions, overrides } from '../schema';
 import { overrideStands } from './overrides';
@@ -12,56 +13,52 @@ const isExcluding = and(
 );
 const isOverriding = and(eq(overrides.attemptId, attempts.id), overrideStands);
 
-/** Starts from the few judgements, so that a list of runs without any reads no attempt. */
-async function runsWithJudgement(db: Db, runIds: readonly string[]): Promise<string[]> {
-  const [runId, inRuns] = [{ runId: attempts.runId }, inArray(attempts.runId, runIds)];
-  const rows = await union(
-    db.select(runId).from(overrides).innerJoin(attempts, isOverriding).where(inRuns),
-    db.select(runId).from(exclusions).innerJoin(attempts, isExcluding).where(inRuns),
-  );
-  return rows.map((row) => row.runId);
-}
+const finishedWhere = (condition: SQL) =>
+  sql<number>`(count(*) filter (where ${attempts.status} = 'finished' and ${condition}))::int`;
 
-function taskGroups(db: Db, runIds: readonly string[]) {
-  const verdict = sql`case when ${attempts.status} = 'finished' then coalesce(${overrides.verdict}, ${attempts.verdict}) end`;
-  const perTask = db
+/** A row for each task of these runs that is excluded or has an override. Lists stay quick, as no other is read. */
+export function judgedTasks(db: Db, runIds: readonly string[]) {
+  const [place, inRuns] = [{ runId: attempts.runId, taskId: attempts.taskId }, inArray(attempts.runId, runIds)];
+  const places = union(
+    db.select(place).from(overrides).innerJoin(attempts, isOverriding).where(inRuns),
+    db.select(place).from(exclusions).innerJoin(attempts, isExcluding).where(inRuns),
+  );
+  const counted = (verdict: SQL) => ({
+    samples: finishedWhere(sql`${verdict} is not null`),
+    passed: finishedWhere(sql`${verdict} = 'resolved'`),
+  });
+  return db
     .select({
       runId: attempts.runId,
-      isExcluded: sql<boolean>`bool_or(exists (select from ${exclusions} where ${isExcluding}))`.as(
-        'is_excluded',
-      ),
-      overridden: sql<number>`count(${overrides.verdict})::int`.as('overridden'),
-      samples: sql<number>`count(${verdict})::int`.as('samples'),
-      passed: sql<number>`(count(*) filter (where ${verdict} = 'resolved'))::int`.as('passed'),
+      isExcluded: sql<boolean>`bool_or(exists (select from ${exclusions} where ${isExcluding}))`,
+      overridden: finishedWhere(sql`${overrides.verdict} is not null`),
+      tested: counted(sql`${attempts.verdict}`),
+      adjusted: counted(sql`coalesce(${overrides.verdict}, ${attempts.verdict})`),
     })
     .from(attempts)
     .leftJoin(overrides, isOverriding)
-    .where(inArray(attempts.runId, runIds))
-    .groupBy(attempts.runId, attempts.taskId)
-    .as('per_task');
-  const { runId, isExcluded, overridden, samples, passed } = perTask;
-  return db
-    .select({ runId, isExcluded, overridden, samples, passed, tasks: count() })
-    .from(perTask)
-    .groupBy(sql`1, 2, 3, 4, 5`);
+    .where(sql`(${attempts.runId}, ${attempts.taskId}) in (${places})`)
+    .groupBy(attempts.runId, attempts.taskId);
 }
 
-/** What `adjustedRate` gives for a run's facts, for many runs at once. Runs that nobody judged are absent. */
-export async function adjustedRates(
-  db: Db,
-  runIds: readonly string[],
-): Promise<Map<string, Omit<AdjustedRate, 'tested'>>> {
-  const judged = await runsWithJudgement(db, runIds);
-  const groups = judged.length > 0 ? await taskGroups(db, judged) : [];
-  return new Map(
-    judged.map((id) => {
-      const own = groups.filter(({ runId }) => runId === id);
-      const figures = {
-        overrides: sumBy(own, ({ overridden, tasks }) => overridden * tasks),
-        excluded: sumBy(own, ({ isExcluded, tasks }) => (isExcluded ? tasks : 0)),
-        rate: rateOfGroups(own.filter(({ isExcluded, samples }) => !isExcluded && samples > 0)),
-      };
-      return [id, figures];
-    }),
-  );
+/** What `adjustedRate` gives for a run's facts, from all its tasks as tested and the few that were judged. */
+export function adjustGroups(
+  tested: readonly SampleGroup[],
+  judged: Awaited<ReturnType<typeof judgedTasks>>,
+): AdjustedRate {
+  const changes = judged.flatMap((task) => [
+    { ...task.tested, tasks: -1 },
+    { ...task.adjusted, tasks: task.isExcluded ? 0 : 1 },
+  ]);
+  const alike = groupBy([...tested, ...changes], ({ samples, passed }) => `${passed} of ${samples}`);
+  const adjusted = Object.values(alike).map((same) => ({
+    ...(same[0] as SampleGroup),
+    tasks: sumBy(same, ({ tasks }) => tasks),
+  }));
+  return {
+    overrides: sumBy(judged, ({ overridden }) => overridden),
+    excluded: judged.filter(({ isExcluded }) => isExcluded).length,
+    tested: rateOfGroups(tested),
+    rate: rateOfGroups(adjusted),
+  };
 }
