@@ -96,12 +96,11 @@ export interface AdjustedRate {
 }
 
 const groupsOf = ({ tasks }: RunFacts): SampleGroup[] =>
-  tasks
-    .map(({ attempts }) => ({
-      tasks: 1,
-      samples: attempts.filter(({ verdict }) => verdict !== null).length,
-      passed: attempts.filter(({ verdict }) => verdict === 'resolved').length,
-    }));
+  tasks.map(({ attempts }) => ({
+    tasks: 1,
+    samples: attempts.filter(({ verdict }) => verdict !== null).length,
+    passed: attempts.filter(({ verdict }) => verdict === 'resolved').length,
+  }));
 
 /** Null where nobody overrode a verdict of the run or excluded one of its tasks. */
 export function adjustedRate(facts: RunFacts): AdjustedRate | null {

@@ -5,7 +5,11 @@ export const LONGEST_REASON = 1000;
 export const LONGEST_NOTE = 10_000;
 
 const written = (noun: string, most: number) =>
-  z.string().trim().min(1, `A ${noun} must not be empty`).max(most, `A ${noun} has at most ${most} characters`);
+  z
+    .string()
+    .trim()
+    .min(1, `A ${noun} must not be empty`)
+    .max(most, `A ${noun} has at most ${most} characters`);
 
 export const reasonSchema = written('reason', LONGEST_REASON);
 export const noteSchema = written('note', LONGEST_NOTE);

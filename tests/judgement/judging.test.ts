@@ -184,7 +184,7 @@ it('weighs samples within their task, and asks which one is meant', async () => 
   expect(adjustedRate(await runFacts(store.db, await requireRun(store.db, 'sampled')))).toEqual(adjusted);
 });
 
-it('counts a person\'s verdict on an attempt that had none', async () => {
+it("counts a person's verdict on an attempt that had none", async () => {
   const { store } = app;
   await importEvidence(store.db, await exported(app, 'old', 'evidence'), 'unscored');
   await store.sql`update attempts set verdict = null where run_id = 'unscored'`;

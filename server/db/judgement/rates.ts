@@ -18,7 +18,10 @@ const finishedWhere = (condition: SQL) =>
 
 /** A row for each task of these runs that is excluded or has an override. Lists stay quick, as no other is read. */
 export function judgedTasks(db: Db, runIds: readonly string[]) {
-  const [place, inRuns] = [{ runId: attempts.runId, taskId: attempts.taskId }, inArray(attempts.runId, runIds)];
+  const [place, inRuns] = [
+    { runId: attempts.runId, taskId: attempts.taskId },
+    inArray(attempts.runId, runIds),
+  ];
   const places = union(
     db.select(place).from(overrides).innerJoin(attempts, isOverriding).where(inRuns),
     db.select(place).from(exclusions).innerJoin(attempts, isExcluding).where(inRuns),
