@@ -5,20 +5,20 @@ import { sha256 } from '@/server/domain/hash';
 import { packagePath } from '@/server/system/paths';
 import { tempFolder } from '../support/files';
 
+function unpacked(name: string) {
+  const folder = tempFolder();
+  execFileSync('tar', ['-xzf', packagePath(`tests/evidence/fixtures/${name}.tar.gz`), '-C', folder.path]);
+  return folder;
+}
+
 /**
  * What Patchcourt 0.1.0 wrote: `backup.tar.gz`, and folders in `evidence/` and `reports/`.
  * The runs are a scripted agent and Duo, cheats that it wrongly resolved, function and terminal tasks, and imported logs.
  */
-export function firstRelease() {
-  const folder = tempFolder();
-  execFileSync('tar', [
-    '-xzf',
-    packagePath('tests/evidence/fixtures/first-release.tar.gz'),
-    '-C',
-    folder.path,
-  ]);
-  return folder;
-}
+export const firstRelease = () => unpacked('first-release');
+
+/** The `reports/` that 0.2.0 wrote from that evidence. */
+export const secondRelease = () => unpacked('second-release');
 
 export const FIRST_RUNS = [
   'after',

@@ -3,7 +3,10 @@ import { cpSync, existsSync, readdirSync } from 'node:fs';
 import path from 'node:path';
 import { eq } from 'drizzle-orm';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { attempts, runs } from '@/server/db/schema';
+import { excludeTask } from '@/server/db/judgement/exclusions';
+import { overrideVerdict } from '@/server/db/judgement/overrides';
+import { requireRun } from '@/server/db/runs';
+import { attempts, experimentArms, experiments, experimentTasks, runs } from '@/server/db/schema';
 import { type FinalReportOptions, writeFinalReport } from '@/server/reports/final';
 import { verifyFolder } from '@/server/reports/verify';
 import { sharedInstallation } from '../support/installation';
@@ -114,6 +117,81 @@ it('states allowed technical failures and labels before the first heading', asyn
     expect(opening).toContain('0 attempts of A and 1 of B could not be graded');
     expect(opening).toContain('from imported logs');
   }
+});
+
+describe('an experiment', () => {
+  const cli = (...words: string[]) => app().cli(['final-report', ...words, '--output-dir', 'arms', '--json']);
+
+  beforeAll(async () => {
+    const { db } = app().store;
+    const rows = writeRows(app(), 'shop', ['s1', 's2', 's3']);
+    await importRun(app(), rows, 'arm-base', { s1: 'PASSED', s2: 'FAILED', s3: 'FAILED' });
+    await importRun(app(), rows, 'arm-strong', { s1: 'PASSED', s2: 'PASSED', s3: 'PASSED' });
+    await importRun(app(), rows, 'arm-weak', { s1: 'FAILED', s2: 'FAILED', s3: 'FAILED' });
+    const { datasetId } = await requireRun(db, 'arm-base');
+    const order = await db
+      .select()
+      .from(attempts)
+      .where(eq(attempts.runId, 'arm-weak'))
+      .orderBy(attempts.taskId);
+    await db
+      .insert(experiments)
+      .values({ id: 'which', datasetId, baseline: 'base', seed: 1, stopEarly: true });
+    await db
+      .insert(experimentTasks)
+      .values(order.map(({ taskId }, place) => ({ experimentId: 'which', taskId, place })));
+    for (const [position, name] of ['base', 'strong', 'weak'].entries()) {
+      const stopped = name === 'weak' ? { reason: 'no_rival' as const, by: null, tasks: 2 } : null;
+      await db
+        .insert(experimentArms)
+        .values({ runId: `arm-${name}`, experimentId: 'which', name, position, late: false, stopped });
+    }
+    const { id, runId, taskId, sample } = order[2]!;
+    await db.delete(attempts).where(eq(attempts.id, id));
+    await db.insert(attempts).values({ runId, taskId, sample, status: 'cancelled' });
+    await db
+      .update(runs)
+      .set({ labels: ['imported_logs', 'stopped_early'] })
+      .where(eq(runs.id, runId));
+    await overrideVerdict(
+      db,
+      { runId: 'arm-base', task: 's2' },
+      { verdict: 'resolved', reason: 'Only the wording differs.' },
+      'Evals',
+    );
+    await excludeTask(db, { runId: 'arm-base', task: 's3' }, 'It needs a network.', 'Evals');
+  });
+
+  it('has one report of all its arms, with the diffs, which verifies', async () => {
+    const { code, json } = await cli('which', '--diffs');
+    expect([code, json.error]).toEqual([0, undefined]);
+    expect(json.arms).toMatchObject([
+      { name: 'base', resolved: 1 },
+      { resolved: 3 },
+      { tasks: 2, unfinished: 1 },
+    ]);
+    const html = read(at('arms'), 'report.html');
+    expect(html.split('<h2>')[0]).toMatch(
+      /1 overridden verdict and 1 excluded task[^]*weak: Stopped after 2 tasks/,
+    );
+    expect(html).toContain('<span class="added">+a + b</span>');
+    expect(await verifyFolder(at('arms'))).toMatchObject({ kind: 'final_report', problems: [], notices: [] });
+  });
+
+  it('has arms that can be reported as two runs, with the same cautions', async () => {
+    await report('arm-base', 'arm-weak', 'two-arms');
+    const [opening] = read(at('two-arms'), 'report.md').split('## ');
+    expect(opening).toMatch(
+      /Adjusted.*arm-base 100\.0% \(50\.0%\)[^]*Stopped early[^]*1 task that a run has no verdict for/,
+    );
+    expect((await verifyFolder(at('two-arms'))).problems).toEqual([]);
+  });
+
+  it('is refused while an arm is paused, and one run is not taken for an experiment', async () => {
+    await app().store.db.update(runs).set({ status: 'paused' }).where(eq(runs.id, 'arm-strong'));
+    expect((await cli('which')).json.error.message).toContain('"arm-strong" is paused');
+    expect((await cli('old')).json.error.message).toContain('Name a second run');
+  });
 });
 
 describe('verify', () => {

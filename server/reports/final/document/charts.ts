@@ -143,7 +143,7 @@ export function costChart(
   const frontier = placed.filter(({ onFrontier }) => onFrontier).map(({ at }) => at);
   const letters: Point[] = [];
   const marks = placed.flatMap(({ at, shown: { letter, colour } }) => {
-    const spot: Point = [at[0] + 5, at[1] - 4];
+    const spot: Point = [at[0] - 7, at[1] - 5];
     while (letters.some((taken) => Math.hypot(taken[0] - spot[0], taken[1] - spot[1]) < LETTER_ROOM))
       spot[0] += 2;
     letters.push(spot);

@@ -124,10 +124,11 @@ function againstBaseline({ result }: ExperimentReport, arms: Arms): Block[] {
     pValue(one.p_value),
     conclusionInWords(one),
   ]);
+  const levels = [...new Set(compared.map(({ alpha }) => Number(alpha.toPrecision(2))))].join(' or ');
   return [
     heading(`Against the baseline, ${result.baseline}`),
     table(columns, rows),
-    differencesChart(compared, result.method),
+    differencesChart(compared, `${result.method} To count, a p-value must be below ${levels}.`),
     ...compared.flatMap(({ arm, without_failures: without }) =>
       without ? paragraph(`${arm}: ${failuresInWords(without)}`) : [],
     ),
@@ -204,7 +205,6 @@ export function experimentOpening(report: ExperimentReport, subject: Subject): B
 }
 
 export function experimentMethod({ result, experiment }: ExperimentReport): Block[] {
-  const levels = [...new Set(result.comparisons.map(({ alpha }) => alpha.toPrecision(2)))].join(' or ');
   const looks = experiment.stop_early
     ? ' The results were looked at after every attempt, so the intervals are confidence sequences, which hold wherever an arm ends. Two arms are compared on the tasks that both had finished without a gap in that order.'
     : '';
@@ -214,7 +214,7 @@ export function experimentMethod({ result, experiment }: ExperimentReport): Bloc
       `The arms of the experiment “${experiment.id}” took the same tasks in one seeded order. Samples are averaged within a task, and each rate is the mean over tasks. A technical failure counts as not resolved. An arm’s difference is the mean over tasks of its rate minus the baseline’s, in percentage points; it wins a task that only it resolves, in at least half of its samples. ${result.method}${looks} Where tasks share repositories, an interval is widened to allow for that.`,
     ),
     paragraph(
-      `An arm is called better or worse only if its interval excludes zero, both with technical failures and without them. The p-values are not corrected, so each must be below ${levels}. An arm is called the best only if every other is shown to be beaten, corrected for all pairs. Inconclusive does not mean equal. Rate against cost takes the figures as measured, with no test.`,
+      'An arm is called better or worse only if its interval excludes zero, both with technical failures and without them. An arm is called the best only if every other is shown to be beaten, corrected for all pairs. Inconclusive does not mean equal. Rate against cost takes the figures as measured, with no test.',
     ),
   ];
 }

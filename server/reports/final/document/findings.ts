@@ -80,7 +80,7 @@ const sideBySide = (runs: readonly ShownRun[], title: string, measures: Measure[
 function shortfallOf({ resolved, unresolved, technical_failure: failures, reasons }: Tally): string {
   const samples = resolved + unresolved + failures;
   if (samples > 1) return `${resolved} of ${samples}`;
-  return failures > 0 ? 'technical failure' : reasons.map(spaced).join(', ');
+  return failures > 0 ? 'technical failure' : reasons.map(spaced).join(', ') || 'unresolved';
 }
 
 export function flippedTasks({ pairs, tasks }: Subject): Block[] {

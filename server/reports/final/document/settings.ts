@@ -47,6 +47,8 @@ const NAMES: Record<string, string> = {
 const nameOf = (key: string) =>
   (Object.hasOwn(NAMES, key) && NAMES[key]) || sentenceCase(key.replaceAll('.', ' '));
 
+const ofRole = (role: string, key: string) => `${roleName(role)}: ${nameOf(key).toLowerCase()}`;
+
 const NOT_SET = 'not set';
 
 function plain(value: unknown): string {
@@ -85,7 +87,7 @@ function roleRow(configs: Config[], role: string, key: string): Row | null {
     key === 'base_url' ? numbered('server', given) : given.map(key === 'price' ? priceOf : plain);
   const isImplied = FOLLOWS_MODEL.test(key) && new Set(values.filter((_value, i) => roles[i])).size < 2;
   if (key === 'provider' || isImplied) return null;
-  const name = role === 'executor' ? nameOf(key) : `${roleName(role)}: ${nameOf(key).toLowerCase()}`;
+  const name = role === 'executor' ? nameOf(key) : ofRole(role, key);
   return { name, values: values.map((value, i) => (roles[i] ? value : '–')) };
 }
 
@@ -108,13 +110,12 @@ function rowOf(configs: Config[], setting: string): Row | null {
     return { name: `File ${file}`, values: numbered('version', versions) };
   }
   const values = configs.map((config) => plain(get({ disk_mb: DEFAULT_DISK_MB, ...config }, setting)));
-  return {
-    name: nameOf(setting).replace(
-      /^Solver (coder .|adjudicator)\b/,
-      (_all, role: string) => `${roleName(role.replace(' ', '_'))}:`,
-    ),
-    values,
-  };
+  // A Duo's coders each have a solver's settings.
+  if (group === 'solver' && item.startsWith('coder_') && key) {
+    const own = setting.slice(`solver.${item}.`.length);
+    return { name: ofRole(item, own === 'name' ? 'solver' : own), values };
+  }
+  return { name: nameOf(setting), values };
 }
 
 export function settings({ runs, pairs }: Subject): Block[] {

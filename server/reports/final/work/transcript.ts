@@ -56,7 +56,7 @@ export function stepsOf(lines: readonly Line[]): Step[] {
   const steps: Step[] = [];
   const latest = new Map<Role, Step>();
   for (const { turn, role, event } of lines) {
-    if (GRADING_ROLES.includes(role)) continue;
+    if (GRADING_ROLES.includes(role) || event.type === 'phase') continue;
     let step = latest.get(role);
     if (step?.turn !== turn || event.type === 'reply' || event.type === 'message') {
       step = { turn, role, entries: [], paths: [] };
