@@ -10,6 +10,9 @@ function withQuery(path: string, query: Query = {}): string {
 export const routes = {
   run,
   attempt: (runId: string, id: number, place?: Query) => withQuery(`${run(runId)}/attempts/${id}`, place),
+  experiment: (id: string) => `/experiments/${encodeURIComponent(id)}`,
+  newExperiment: (query?: Query) => withQuery('/launch/experiment', query),
+  search: (q?: string) => withQuery('/search', { q }),
   rejudged: (runId: string) => `${run(runId)}/rejudged`,
   compare: (query: Query) => withQuery('/compare', query),
   comparedTask: (query: Query) => withQuery('/compare/task', query),

@@ -30,11 +30,18 @@ function send(files: PickedFile[], onProgress: (fraction: number) => void): Prom
   });
 }
 
-export function useUpload() {
+export function useUpload(onUploaded?: (upload: Upload) => void) {
   const [fraction, setFraction] = useState(0);
   const mutation = useMutation({
     mutationFn: (files: PickedFile[]) => send(files, setFraction),
     onMutate: () => setFraction(0),
+    onSuccess: onUploaded,
   });
   return { ...mutation, fraction };
 }
+
+/** What a field needs of an upload. */
+export type UploadControl = Pick<
+  ReturnType<typeof useUpload>,
+  'error' | 'fraction' | 'isPending' | 'mutate' | 'reset'
+> & { data?: { name: string } };

@@ -50,7 +50,7 @@ export function moreSettings(form: Form): Layer | null {
 }
 
 /** Files that wait on the server. */
-type Uploads = Partial<Record<'predictions' | 'files' | 'mcp', { id: string; name: string }>>;
+export type Uploads = Partial<Record<'predictions' | 'files' | 'mcp', { id: string; name: string }>>;
 
 const inUse = (form: Form, usesModel: boolean, { predictions, files, mcp }: Uploads): Uploads => ({
   ...(form.solver === 'replay' && { predictions }),

@@ -1,6 +1,6 @@
 import { FileCheck } from 'lucide-react';
 import type { Outputs } from '@/components/api/client';
-import type { useUpload } from '@/components/api/use-upload';
+import type { UploadControl } from '@/components/api/use-upload';
 import { Button } from '@/components/ui/button';
 import { Disclosure } from '@/components/ui/disclosure';
 import { AreaField } from '@/components/ui/field';
@@ -15,7 +15,7 @@ const SHOWN_FILES = 12;
 interface SlotProps {
   label: string;
   zone: { title: string; hint: string; allowFolders?: boolean };
-  upload: ReturnType<typeof useUpload>;
+  upload: UploadControl;
   /** The field that holds an earlier run's. */
   field: string;
   control: FormControl;
@@ -49,7 +49,7 @@ function Slot({ label, zone, upload, field, control: { form, set }, contents }: 
 
 interface Props {
   control: FormControl;
-  uploads: Record<'files' | 'mcp', ReturnType<typeof useUpload>>;
+  uploads: Record<'files' | 'mcp', UploadControl>;
   planned?: Outputs['launch']['plan']['inputs'];
 }
 
@@ -64,7 +64,7 @@ export function InputsFields({ control, uploads: { files, mcp }, planned }: Prop
       note="an AGENTS.md, skills, MCP servers, a set-up"
       changed={given.filter(Boolean).length}
     >
-      <div className="grid grid-cols-2 gap-4">
+      <div className="grid gap-4 sm:grid-cols-2">
         <Slot
           label="Files"
           zone={{

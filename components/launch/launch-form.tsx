@@ -8,15 +8,15 @@ import { useUpload } from '@/components/api/use-upload';
 import { Button } from '@/components/ui/button';
 import { Panel } from '@/components/ui/page';
 import { ErrorNotice, Notice } from '@/components/ui/states';
-import { canGive } from '@/server/domain/answers';
 import { formOf, unsavedEndpoints } from './earlier-run';
 import { type Form, isAgent } from './fields';
-import { commandOf, moreSettings, requestOf, underDefaults } from './form';
+import { commandOf, requestOf } from './form';
 import { InputsFields } from './inputs-fields';
 import { LimitsPanel } from './limits-panel';
 import { ModelsPanel } from './models-panel';
-import { CommandPanel, PlanSummary } from './plan';
-import { SolverPanel } from './solver-panel';
+import { CommandPanel, FORM_COLUMNS, PLAN_COLUMN, PlanSummary } from './plan';
+import { useDatasetTraits, whatIsMissing } from './readiness';
+import { SolverFields } from './solver-fields';
 import { TasksPanel } from './tasks-panel';
 import { useForm } from './use-form';
 
@@ -24,30 +24,6 @@ interface Props {
   datasets: Outputs['datasets']['choices'];
   options: Outputs['launch']['options'];
   earlier?: Outputs['launch']['earlier'];
-}
-
-const solverOf = (form: Form, options: Props['options']) =>
-  options.solvers.find(({ name }) => name === form.solver);
-
-/** A solver that was chosen for another dataset gives way to one that works on this. */
-function withFittingSolver(form: Form, fitting: Props['options']['solvers']): Form {
-  if (fitting.some(({ name }) => name === form.solver)) return form;
-  return { ...form, solver: (fitting.find(({ name }) => name === 'agent') ?? fitting[0])?.name };
-}
-
-/** What must be filled in before a plan is worth asking for. */
-function whatIsMissing(form: Form, options: Props['options'], hasPredictions: boolean): string | null {
-  const solver = solverOf(form, options);
-  if (!moreSettings(form)) return 'The other settings are not a JSON object.';
-  if (solver?.needsPredictions && !hasPredictions) return 'Add a predictions file to see the plan.';
-  if (!solver?.usesModel) return null;
-  if (!options.endpoint && options.providers.length === 0) return 'Add a provider to see the plan.';
-  const given = (setting: string) =>
-    form[setting]?.trim() || (form.solver === 'duo' && form[`coder-a.${setting}`]?.trim());
-  if (!options.endpoint && !given('provider')) return 'Choose a provider to see the plan.';
-  const usual =
-    options.providers.find(({ name }) => name === given('provider'))?.model ?? options.endpoint?.model;
-  return given('model') || usual || form.more ? null : 'Name a model to see the plan.';
 }
 
 export function LaunchForm({ datasets, options: everything, earlier }: Props) {
@@ -67,19 +43,10 @@ export function LaunchForm({ datasets, options: everything, earlier }: Props) {
   );
 
   const dataset = datasets.find(({ id }) => id === typed.form.dataset);
-  const traits = useQuery(
-    api.launch.dataset.queryOptions(
-      { id: dataset?.id ?? '' },
-      { enabled: Boolean(dataset), staleTime: 'static' },
-    ),
-  ).data;
-  const defaults = traits?.defaults ?? {};
-  const solvers = everything.solvers.filter((solver) => canGive(solver, traits?.answer));
-  const inEffect = (of: Form) => underDefaults(traits ? withFittingSolver(of, solvers) : of, defaults);
+  const { labels, defaults, options, inEffect, usesModel } = useDatasetTraits(dataset?.id, everything);
+  const { solvers } = options;
   const [form, settled] = [inEffect(typed.form), inEffect(typed.settled)];
   const control = { ...typed, form, defaults };
-  const options = { ...everything, solvers };
-  const usesModel = (of: Form) => Boolean(solverOf(of, everything)?.usesModel);
   const request = (of: Form) => requestOf(of, usesModel(of), uploaded);
 
   const missing =
@@ -102,7 +69,7 @@ export function LaunchForm({ datasets, options: everything, earlier }: Props) {
   const unsaved = earlier ? unsavedEndpoints(earlier.config, options.endpoint?.baseUrl) : [];
   return (
     <form
-      className="grid grid-cols-[minmax(0,1fr)_20rem] items-start gap-4 xl:grid-cols-[minmax(0,1fr)_24rem]"
+      className={FORM_COLUMNS}
       onChange={() => launch.isError && launch.reset()}
       onKeyDown={ignoreEnterInFields}
       onSubmit={(event) => {
@@ -121,25 +88,22 @@ export function LaunchForm({ datasets, options: everything, earlier }: Props) {
               `That run called ${unsaved.join(' and ')}. To use the same server, add it as a provider.`}
           </Notice>
         )}
-        <TasksPanel
-          datasets={datasets}
-          labels={traits?.labels ?? []}
-          usesModel={usesModel(form)}
-          control={control}
-        />
-        <SolverPanel solvers={solvers} presets={options.presets} control={control} upload={upload}>
-          {isAgent(form, usesModel(form)) && (
-            <InputsFields
-              control={control}
-              uploads={{ files, mcp }}
-              planned={plan.isPlaceholderData ? undefined : plan.data?.inputs}
-            />
-          )}
-        </SolverPanel>
+        <TasksPanel datasets={datasets} labels={labels} usesModel={usesModel(form)} control={control} />
+        <Panel title="Solver">
+          <SolverFields solvers={solvers} presets={options.presets} control={control} upload={upload}>
+            {isAgent(form, usesModel(form)) && (
+              <InputsFields
+                control={control}
+                uploads={{ files, mcp }}
+                planned={plan.isPlaceholderData ? undefined : plan.data?.inputs}
+              />
+            )}
+          </SolverFields>
+        </Panel>
         {usesModel(form) && <ModelsPanel options={options} control={control} />}
         <LimitsPanel options={options} usesModel={usesModel(form)} control={control} />
       </div>
-      <div className="sticky top-17 max-h-[calc(100vh-5rem)] space-y-4 overflow-y-auto">
+      <div className={PLAN_COLUMN}>
         <Panel title="Plan">
           <div className="space-y-3">
             {plan.data && !missing ? (

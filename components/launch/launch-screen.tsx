@@ -2,8 +2,10 @@
 
 import { useQuery } from '@tanstack/react-query';
 import { Database } from 'lucide-react';
+import Link from 'next/link';
 import { useState } from 'react';
 import { api } from '@/components/api/client';
+import { routes } from '@/components/api/routes';
 import { useUrlState } from '@/components/api/use-url-state';
 import { ButtonLink } from '@/components/ui/button';
 import { Select } from '@/components/ui/field';
@@ -48,7 +50,11 @@ export function LaunchScreen() {
   return (
     <>
       <PageHeader title="New run" actions={picker}>
-        Runs keep going after you close the browser.
+        Runs keep going after you close the browser. To try several agents or models at once,{' '}
+        <Link href={routes.newExperiment()} className="link">
+          start an experiment
+        </Link>
+        .
       </PageHeader>
       <Loaded query={datasets}>
         {(choices) =>

@@ -38,7 +38,7 @@ const GRADING_KEYS = [
 function AttemptLimits({ form, bind, bindSwitch }: FormControl) {
   return (
     <>
-      <div className="grid grid-cols-3 gap-4">
+      <div className="grid gap-4 sm:grid-cols-3">
         <TextField label="Solving limit (s)" placeholder="The task’s own" {...WHOLE} {...bind('timeout')} />
         <TextField
           label="Steps"
@@ -72,7 +72,7 @@ function AttemptLimits({ form, bind, bindSwitch }: FormControl) {
 function Grading({ options: { defaults }, usesModel, control: { form, bind, bindSwitch } }: Props) {
   const hint = form.grading === 'official' ? 'The patch is applied whole.' : 'Changes to tests are left out.';
   return (
-    <div className="grid grid-cols-3 gap-4">
+    <div className="grid gap-4 sm:grid-cols-3">
       <SelectField label="Grading" hint={hint} {...bind('grading')}>
         <option value="">Strict</option>
         <option value="official">Official</option>
@@ -97,7 +97,7 @@ function Grading({ options: { defaults }, usesModel, control: { form, bind, bind
           {NETWORKS}
         </SelectField>
       )}
-      <div className="col-span-3">
+      <div className="col-span-full">
         <CheckField
           label="Remove images after use"
           hint="Only those that this run pulls, once no run needs them."
@@ -108,43 +108,76 @@ function Grading({ options: { defaults }, usesModel, control: { form, bind, bind
   );
 }
 
+export function TurnFields({ form, bind, defaults }: FormControl) {
+  const turns = Number(form['max-turns'] || (defaults.max_turns ?? 1));
+  return (
+    <>
+      <TextField
+        label="Turns"
+        placeholder={String(defaults.max_turns ?? 1)}
+        hint="Tries, with feedback in between"
+        {...WHOLE}
+        {...bind('max-turns')}
+      />
+      <SelectField
+        label="Feedback"
+        hint="What the next turn learns"
+        disabled={turns <= 1 && !form.feedback && !defaults.feedback}
+        {...bind('feedback')}
+      >
+        <option value="">
+          {defaults.feedback ? `${FEEDBACK[defaults.feedback]} (default)` : 'Public, else hidden failures'}
+        </option>
+        {Object.entries(FEEDBACK).map(([mode, name]) => (
+          <option key={mode} value={mode}>
+            {name}
+          </option>
+        ))}
+      </SelectField>
+    </>
+  );
+}
+
+/** The limits that are seldom changed, folded away. */
+export function FoldedLimits(props: Props) {
+  const { usesModel, control } = props;
+  const changed = (keys: string[]) => keys.filter((key) => control.form[key]).length;
+  return (
+    <>
+      {usesModel && (
+        <Disclosure title="Each attempt" note="time, steps, tokens, dollars" changed={changed(ATTEMPT_KEYS)}>
+          <AttemptLimits {...control} />
+        </Disclosure>
+      )}
+      <Disclosure
+        title="Grading and containers"
+        changed={changed(GRADING_KEYS.filter((key) => !usesModel || key !== 'timeout'))}
+      >
+        <Grading {...props} />
+      </Disclosure>
+    </>
+  );
+}
+
+export const OtherSettings = ({ form, bind }: FormControl) => (
+  <Disclosure title="Other settings" changed={form.more ? 1 : 0}>
+    <AreaField
+      label="JSON, as in a configuration file"
+      placeholder='{"max_processes": 8192}'
+      hint="The fields above win."
+      {...bind('more')}
+    />
+  </Disclosure>
+);
+
 export function LimitsPanel(props: Props) {
   const { options, usesModel, control } = props;
-  const { form, bind, defaults } = control;
-  const turns = Number(form['max-turns'] || (defaults.max_turns ?? 1));
-  const changed = (keys: string[]) => keys.filter((key) => form[key]).length;
+  const { form, bind } = control;
   return (
     <Panel title={usesModel && !isConversation(form) ? 'Turns and limits' : 'Limits'}>
       <div className="space-y-3">
-        <div className="grid grid-cols-3 gap-4">
-          {usesModel && !isConversation(form) && (
-            <>
-              <TextField
-                label="Turns"
-                placeholder={String(defaults.max_turns ?? 1)}
-                hint="Tries, with feedback in between"
-                {...WHOLE}
-                {...bind('max-turns')}
-              />
-              <SelectField
-                label="Feedback"
-                hint="What the next turn learns"
-                disabled={turns <= 1 && !form.feedback && !defaults.feedback}
-                {...bind('feedback')}
-              >
-                <option value="">
-                  {defaults.feedback
-                    ? `${FEEDBACK[defaults.feedback]} (default)`
-                    : 'Public, else hidden failures'}
-                </option>
-                {Object.entries(FEEDBACK).map(([mode, name]) => (
-                  <option key={mode} value={mode}>
-                    {name}
-                  </option>
-                ))}
-              </SelectField>
-            </>
-          )}
+        <div className="grid gap-4 sm:grid-cols-3">
+          {usesModel && !isConversation(form) && <TurnFields {...control} />}
           {usesModel && (
             <TextField
               label="Spending cap ($)"
@@ -168,29 +201,8 @@ export function LimitsPanel(props: Props) {
             {...bind('title')}
           />
         </div>
-        {usesModel && (
-          <Disclosure
-            title="Each attempt"
-            note="time, steps, tokens, dollars"
-            changed={changed(ATTEMPT_KEYS)}
-          >
-            <AttemptLimits {...control} />
-          </Disclosure>
-        )}
-        <Disclosure
-          title="Grading and containers"
-          changed={changed(GRADING_KEYS.filter((key) => !usesModel || key !== 'timeout'))}
-        >
-          <Grading {...props} />
-        </Disclosure>
-        <Disclosure title="Other settings" changed={changed(['more'])}>
-          <AreaField
-            label="JSON, as in a configuration file"
-            placeholder='{"max_processes": 8192}'
-            hint="The fields above win."
-            {...bind('more')}
-          />
-        </Disclosure>
+        <FoldedLimits {...props} />
+        <OtherSettings {...control} />
       </div>
     </Panel>
   );

@@ -70,72 +70,90 @@ function OwnRole({
   );
 }
 
-export function ModelsPanel(props: Props) {
-  const { options, control } = props;
+export const AddProvider = ({
+  control,
+  variant,
+}: Pick<Props, 'control'> & { variant: 'quiet' | 'primary' }) => (
+  <ProviderDialog
+    trigger={<Button variant={variant}>Add a provider</Button>}
+    onSaved={(provider) => control.set({ provider })}
+  />
+);
+
+export const hasProvider = ({ endpoint, providers }: Props['options']): boolean =>
+  Boolean(endpoint) || providers.length > 0;
+
+export const NoProvider = ({ control }: Pick<Props, 'control'>) => (
+  <Notice
+    tone="accent"
+    icon={KeyRound}
+    title="An agent needs a model"
+    action={<AddProvider control={control} variant="primary" />}
+  >
+    Anthropic, Google, OpenAI, or any server that speaks one of their APIs, hosted or local.
+  </Notice>
+);
+
+export function ModelFields(props: Props) {
+  const { control } = props;
   const { form, set, defaults } = control;
-  const add = (variant: 'quiet' | 'primary') => (
-    <ProviderDialog
-      trigger={<Button variant={variant}>Add a provider</Button>}
-      onSaved={(provider) => set({ provider })}
-    />
-  );
-  if (!options.endpoint && options.providers.length === 0) {
-    return (
-      <Notice tone="accent" icon={KeyRound} title="An agent needs a model" action={add('primary')}>
-        Anthropic, Google, OpenAI, or any server that speaks one of their APIs, hosted or local.
-      </Notice>
-    );
-  }
   return (
-    <Panel title="Models" aside={add('quiet')}>
-      <div className="space-y-3">
-        <div role="group" aria-label="Main model">
-          <RoleFields role="executor" {...props} />
-        </div>
-        {hasExternalAgent(form) && (
-          <TextField
-            label="Helper models"
-            placeholder="None"
-            hint="Further models that the agent may call at the same provider, with commas between"
-            {...control.bind('helper-model')}
-          />
-        )}
-        {form.solver === 'duo' && (
-          <div className="space-y-2">
-            <OwnRole role="coder_a" title="Coder A" {...props}>
-              <CoderSolver coder="coder-a" {...props} />
-            </OwnRole>
-            <OwnRole role="coder_b" title="Coder B" {...props}>
-              <CoderSolver coder="coder-b" {...props} />
-            </OwnRole>
-            <OwnRole role="adjudicator" title="Adjudicator" {...props} />
-          </div>
-        )}
-        {isConversation(form) ? (
-          <div className="space-y-2">
-            <OwnRole role="user" title="Simulated user" {...props} />
-            <OwnRole role="judge" title="Judge of assertions" {...props} />
-            <p className="text-xs text-muted">
-              Scores compare only under the same user. The judge is called only for tasks with assertions in
-              words.
-            </p>
-          </div>
-        ) : (
-          <CheckField
-            label="Add a proposer"
-            hint={`It turns the task and the last failures into requirements before each turn.${defaults.roles?.proposer ? ' This benchmark’s method has one.' : ''}`}
-            checked={Boolean(form.proposer)}
-            onChange={({ target: { checked } }) =>
-              set(
-                defaults.roles?.proposer
-                  ? { 'no-proposer': checked ? '' : 'yes' }
-                  : { proposer: checked ? 'yes' : '' },
-              )
-            }
-          />
-        )}
-        {form.proposer && !isConversation(form) && <OwnRole role="proposer" title="Proposer" {...props} />}
+    <div className="space-y-3">
+      <div role="group" aria-label="Main model">
+        <RoleFields role="executor" {...props} />
       </div>
+      {hasExternalAgent(form) && (
+        <TextField
+          label="Helper models"
+          placeholder="None"
+          hint="Further models that the agent may call at the same provider, with commas between"
+          {...control.bind('helper-model')}
+        />
+      )}
+      {form.solver === 'duo' && (
+        <div className="space-y-2">
+          <OwnRole role="coder_a" title="Coder A" {...props}>
+            <CoderSolver coder="coder-a" {...props} />
+          </OwnRole>
+          <OwnRole role="coder_b" title="Coder B" {...props}>
+            <CoderSolver coder="coder-b" {...props} />
+          </OwnRole>
+          <OwnRole role="adjudicator" title="Adjudicator" {...props} />
+        </div>
+      )}
+      {isConversation(form) ? (
+        <div className="space-y-2">
+          <OwnRole role="user" title="Simulated user" {...props} />
+          <OwnRole role="judge" title="Judge of assertions" {...props} />
+          <p className="text-xs text-muted">
+            Scores compare only under the same user. The judge is called only for tasks with assertions in
+            words.
+          </p>
+        </div>
+      ) : (
+        <CheckField
+          label="Add a proposer"
+          hint={`It turns the task and the last failures into requirements before each turn.${defaults.roles?.proposer ? ' This benchmark’s method has one.' : ''}`}
+          checked={Boolean(form.proposer)}
+          onChange={({ target: { checked } }) =>
+            set(
+              defaults.roles?.proposer
+                ? { 'no-proposer': checked ? '' : 'yes' }
+                : { proposer: checked ? 'yes' : '' },
+            )
+          }
+        />
+      )}
+      {form.proposer && !isConversation(form) && <OwnRole role="proposer" title="Proposer" {...props} />}
+    </div>
+  );
+}
+
+export function ModelsPanel({ options, control }: Props) {
+  if (!hasProvider(options)) return <NoProvider control={control} />;
+  return (
+    <Panel title="Models" aside={<AddProvider control={control} variant="quiet" />}>
+      <ModelFields options={options} control={control} />
     </Panel>
   );
 }

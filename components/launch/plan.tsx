@@ -12,6 +12,11 @@ import type { commandOf } from './form';
 
 type Plan = Outputs['launch']['plan'];
 
+/** A form's fields, with its plan beside them where there is room. */
+export const FORM_COLUMNS =
+  'grid grid-cols-1 items-start gap-4 lg:grid-cols-[minmax(0,1fr)_20rem] xl:grid-cols-[minmax(0,1fr)_24rem]';
+export const PLAN_COLUMN = 'space-y-4 lg:sticky lg:top-17 lg:max-h-[calc(100vh-5rem)] lg:overflow-y-auto';
+
 function Estimate({
   estimate,
   usesModel,
@@ -48,6 +53,21 @@ interface Props {
   preflight: UseQueryResult<Outputs['launch']['preflight'], { message: string }>;
 }
 
+export const Preflight = ({ preflight }: Pick<Props, 'preflight'>) => (
+  <div className="border-t pt-3">
+    {preflight.data ? (
+      <div aria-busy={preflight.isPlaceholderData}>
+        <CheckList label="Preflight" checks={preflight.data} />
+      </div>
+    ) : (
+      <p className="flex min-h-16 items-center gap-2 text-muted">
+        {!preflight.error && <LoaderCircle className="animate-spin" />}
+        {preflight.error?.message ?? 'Checking the engine, images and disk'}
+      </p>
+    )}
+  </div>
+);
+
 export function PlanSummary({ plan, datasetName, preflight, ...money }: Props) {
   return (
     <>
@@ -59,18 +79,7 @@ export function PlanSummary({ plan, datasetName, preflight, ...money }: Props) {
       </div>
       <LeftOutTasks groups={plan.leftOut} />
       <Estimate estimate={plan.estimate} {...money} />
-      <div className="border-t pt-3">
-        {preflight.data ? (
-          <div aria-busy={preflight.isPlaceholderData}>
-            <CheckList label="Preflight" checks={preflight.data} />
-          </div>
-        ) : (
-          <p className="flex min-h-16 items-center gap-2 text-muted">
-            {!preflight.error && <LoaderCircle className="animate-spin" />}
-            {preflight.error?.message ?? 'Checking the engine, images and disk'}
-          </p>
-        )}
-      </div>
+      <Preflight preflight={preflight} />
     </>
   );
 }

@@ -57,7 +57,7 @@ export function RoleFields({
   const effort = own('reasoning_effort');
   return (
     <div className="space-y-3">
-      <div className="grid auto-cols-fr grid-flow-col gap-4">
+      <div className="grid auto-cols-fr gap-4 sm:grid-flow-col">
         {children}
         <SelectField label="Provider" {...own('provider')}>
           <option value="">
@@ -88,7 +88,7 @@ export function RoleFields({
         ))}
       </datalist>
       <Disclosure title="Sampling and prompt" changed={DEEP.filter((setting) => own(setting).value).length}>
-        <div className="grid grid-cols-3 gap-4 xl:grid-cols-5">
+        <div className="grid grid-cols-2 gap-4 sm:grid-cols-3 xl:grid-cols-5">
           <TextField
             label="Temperature"
             {...AMOUNT}

@@ -26,7 +26,7 @@ export function TasksPanel({ datasets, labels, usesModel, control }: Props) {
     set({ dataset, ...Object.fromEntries(filters.map((key) => [key, ''])) });
   return (
     <Panel title="Tasks">
-      <div className="mb-3 grid grid-cols-4 gap-4">
+      <div className="mb-3 grid grid-cols-2 gap-4 sm:grid-cols-4">
         <div className="col-span-2">
           <SelectField label="Dataset" value={form.dataset} onChange={({ target }) => choose(target.value)}>
             {!datasets.some(({ id }) => id === form.dataset) && <option>{form.dataset}</option>}

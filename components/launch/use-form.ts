@@ -4,9 +4,23 @@ import { useUrlState } from '@/components/api/use-url-state';
 import type { RunDefaults } from '@/server/domain/run-config';
 import type { Form } from './fields';
 
-const TYPING_PAUSE_MS = 250;
+export const TYPING_PAUSE_MS = 250;
 /** Servers refuse long addresses, so a long prompt stays out of it. */
 const LONGEST_IN_ADDRESS = 600;
+
+/** Ties fields to a form, wherever it is kept. */
+export function controlOf(form: Form, set: (changes: Form) => void) {
+  const bind = (key: string) => ({
+    value: form[key] ?? '',
+    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement>) =>
+      set({ [key]: target.value }),
+  });
+  const bindSwitch = (key: string) => ({
+    checked: Boolean(form[key]),
+    onChange: ({ target }: ChangeEvent<HTMLInputElement>) => set({ [key]: target.checked ? 'yes' : '' }),
+  });
+  return { form, set, bind, bindSwitch };
+}
 
 /**
  * The launch form, kept in the address bar. `settled` follows it once typing pauses.
@@ -35,17 +49,8 @@ export function useForm(initial: Form, leaving: boolean) {
   }, [form, settled, leaving]);
 
   const set = (changes: Form) => setForm((before) => ({ ...before, ...changes }));
-  const bind = (key: string) => ({
-    value: form[key] ?? '',
-    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement>) =>
-      set({ [key]: target.value }),
-  });
-  const bindSwitch = (key: string) => ({
-    checked: Boolean(form[key]),
-    onChange: ({ target }: ChangeEvent<HTMLInputElement>) => set({ [key]: target.checked ? 'yes' : '' }),
-  });
-  return { form, settled, set, bind, bindSwitch };
+  return { ...controlOf(form, set), settled };
 }
 
 /** `defaults` are the benchmark's, which empty fields take in a run with a model. */
-export type FormControl = ReturnType<typeof useForm> & { defaults: RunDefaults };
+export type FormControl = ReturnType<typeof controlOf> & { defaults: RunDefaults };

@@ -80,7 +80,11 @@ function CapField({ run, options: { unpriced, suggestedCap } }: { run: Run; opti
       name="cap"
       label="Spending cap ($)"
       placeholder="None"
-      hint={`For the whole run. Spent so far: ${formatSpend(run.spend)}`}
+      hint={
+        run.experimentId
+          ? `For all arms of ${run.experimentId} together`
+          : `For the whole run. Spent so far: ${formatSpend(run.spend)}`
+      }
       {...AMOUNT}
       onInput={({ currentTarget: field }) => {
         const isTooLow = suggestedCap !== null && field.valueAsNumber <= (run.maxCost ?? 0);

@@ -9,6 +9,7 @@ import { api, type Outputs } from '@/components/api/client';
 import { routes } from '@/components/api/routes';
 import { useUrlState } from '@/components/api/use-url-state';
 import { JudgementPanel } from '@/components/judgement/panels';
+import { ItsExperiment } from '@/components/experiments/its-experiment';
 import { RejudgedNotice } from '@/components/rejudge/rejudged-notice';
 import { hasDetails, ScoreboardDetails } from '@/components/scoreboard/details';
 import { Headline } from '@/components/scoreboard/headline';
@@ -72,6 +73,7 @@ function Run({ run }: { run: Outputs['runs']['get'] }) {
         <Link href={routes.dataset(run.dataset.id)} className="link">
           {run.dataset.name}
         </Link>
+        <ItsExperiment runId={run.id} />
       </PageHeader>
       {run.statusReason && <PauseNotice run={run} reason={run.statusReason} />}
       <RunSummary run={run} />

@@ -46,12 +46,14 @@ function WithoutFlagged({ run: { flagged, unflaggedRate: rate } }: { run: Output
   );
 }
 
-function Spend({ run: { spend, maxCost } }: { run: Outputs['runs']['get'] }) {
+function Spend({ run: { spend, maxCost, experimentId } }: { run: Outputs['runs']['get'] }) {
   return (
     <Stat title="Spend">
       <p className={FIGURE}>{formatSpend(spend)}</p>
       <p className="-mt-2 text-muted">
-        {maxCost === null ? 'No cap' : `Of a ${dollars(maxCost)} cap`}
+        {maxCost === null
+          ? 'No cap'
+          : `Of ${experimentId ? 'its experiment’s' : 'a'} ${dollars(maxCost)} cap`}
         {!spend.complete && <span className="block">Has unpriced calls</span>}
       </p>
     </Stat>

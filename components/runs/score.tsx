@@ -81,7 +81,7 @@ export function Score({
   );
 }
 
-export function ProgressBar({ run: { counts, kind } }: { run: Run }) {
+export function ProgressBar({ run: { counts, kind } }: { run: Pick<Run, 'counts' | 'kind'> }) {
   const { done, total } = progressOf(counts);
   const parts: [count: number, className: string][] =
     kind === 'validation'

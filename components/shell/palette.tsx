@@ -13,9 +13,12 @@ import { Key } from '@/components/ui/key';
 const SHOWN = 6;
 const PAGES = [
   { label: 'Runs', href: '/' },
+  { label: 'Experiments', href: '/experiments' },
   { label: 'Compare two runs', href: '/compare' },
   { label: 'Datasets', href: '/datasets' },
+  { label: 'Search transcripts', href: routes.search() },
   { label: 'New run', href: '/launch' },
+  { label: 'New experiment', href: routes.newExperiment() },
   { label: 'Settings', href: '/settings' },
   { label: 'Providers', href: '/settings?tab=providers' },
   { label: 'Prices', href: '/settings?tab=prices' },
@@ -31,12 +34,20 @@ function Results({ onChoose }: { onChoose: (href: string) => void }) {
   const datasets = useQuery(
     api.datasets.list.queryOptions({ search }, { placeholderData: keepPreviousData }),
   );
+  const experiments = useQuery(
+    api.experiments.list.queryOptions({ search }, { placeholderData: keepPreviousData }),
+  );
   const groups: Record<string, { label: string; href: string; note?: string }[] | undefined> = {
     'Go to': PAGES.filter(({ label }) => label.toLowerCase().includes(search.toLowerCase())),
     Runs: runs.data?.rows.map((run) => ({
       label: run.id,
       href: routes.run(run.id),
       note: `${run.title} · ${run.dataset.name}`,
+    })),
+    Experiments: experiments.data?.rows.map(({ id, dataset }) => ({
+      label: id,
+      href: routes.experiment(id),
+      note: dataset.name,
     })),
     Datasets: datasets.data?.rows.map(({ id, name, format }) => ({
       label: name,
@@ -49,12 +60,17 @@ function Results({ onChoose }: { onChoose: (href: string) => void }) {
           href: routes.leaderboard(id),
         }))
       : [],
+    // Enter opens the first entry, which must not be this one while a run's name is still being looked up.
+    Transcripts:
+      search && !runs.isPlaceholderData
+        ? [{ label: `Search for “${search}”`, href: routes.search(search) }]
+        : [],
   };
   const [chosen, setChosen] = useState('');
   const hrefs = Object.values(groups).flatMap((items = []) => items.slice(0, SHOWN).map(({ href }) => href));
   return (
     <Command
-      label="Search"
+      label="Go to"
       shouldFilter={false}
       value={hrefs.includes(chosen) ? chosen : hrefs[0]}
       onValueChange={setChosen}
@@ -62,7 +78,7 @@ function Results({ onChoose }: { onChoose: (href: string) => void }) {
       <Command.Input
         value={search}
         onValueChange={setSearch}
-        placeholder="Find a run, dataset or page"
+        placeholder="Find a run, experiment, dataset or page"
         className="h-12 w-full border-b px-4 outline-none"
       />
       <Command.List className="max-h-96 overflow-auto p-1.5">
@@ -110,13 +126,16 @@ export function Palette() {
     <Dialog.Root open={open} onOpenChange={setOpen}>
       <Dialog.Trigger asChild>
         <Button variant="quiet">
-          <Search /> Search <Key>⌘K</Key>
+          <Search /> <span className="max-sm:sr-only">Go to</span>{' '}
+          <span className="max-sm:hidden">
+            <Key>⌘K</Key>
+          </span>
         </Button>
       </Dialog.Trigger>
       <Dialog.Portal>
         <Dialog.Overlay className={OVERLAY} />
         <Dialog.Content className={SHEET} aria-describedby={undefined}>
-          <Dialog.Title className="sr-only">Search</Dialog.Title>
+          <Dialog.Title className="sr-only">Go to</Dialog.Title>
           <Results
             onChoose={(href) => {
               setOpen(false);

@@ -19,8 +19,10 @@ import { focusRow, useKeys } from './use-keys';
 
 const SECTIONS = [
   { label: 'Runs', href: '/', owns: /^\/(runs\/|$)/ },
+  { label: 'Experiments', href: '/experiments', owns: /^\/(experiments|launch\/experiment)/ },
   { label: 'Compare', href: '/compare', owns: /^\/compare/ },
   { label: 'Datasets', href: '/datasets', owns: /^\/datasets/ },
+  { label: 'Search', href: '/search', owns: /^\/search/ },
   { label: 'Settings', href: '/settings', owns: /^\/settings/ },
 ];
 
@@ -42,18 +44,21 @@ export function Shell({ theme, caller, children }: { theme: Theme; caller: Calle
           <div className="mx-auto flex min-h-13 max-w-340 flex-wrap items-center gap-2 px-4 py-2 md:px-6">
             <Link
               href="/"
-              className="mr-4 flex shrink-0 items-center gap-2 text-[15px] font-semibold tracking-tight"
+              className="mr-auto flex shrink-0 lg:mr-2 xl:mr-4 items-center gap-2 text-[15px] font-semibold tracking-tight"
             >
               <img src="/icon.svg" alt="" width={22} height={22} />
               Patchcourt
             </Link>
-            <nav aria-label="Main" className="mr-auto flex gap-1">
+            <nav
+              aria-label="Main"
+              className="flex gap-1 overflow-x-auto max-lg:order-last max-lg:w-full max-sm:justify-between max-sm:gap-0 lg:mr-auto"
+            >
               {SECTIONS.map(({ label, href, owns }) => (
                 <Link
                   key={href}
                   href={href}
                   aria-current={owns.test(pathname) ? 'page' : undefined}
-                  className="rounded-md px-2.5 py-1.5 font-medium text-muted hover:text-ink aria-[current]:bg-inset aria-[current]:text-ink"
+                  className="rounded-md px-1 py-1.5 sm:px-2 xl:px-2.5 font-medium text-muted hover:text-ink aria-[current]:bg-inset aria-[current]:text-ink"
                 >
                   {label}
                 </Link>
@@ -65,7 +70,7 @@ export function Shell({ theme, caller, children }: { theme: Theme; caller: Calle
             <AccountMenu />
             {caller.access === 'full' && (
               <ButtonLink href="/launch" variant="primary" className="ml-1">
-                <Plus /> New run
+                <Plus /> <span className="max-sm:sr-only">New run</span>
               </ButtonLink>
             )}
           </div>

@@ -21,7 +21,7 @@ export function StatusButton({ connection }: { connection: Connection }) {
       <Popover.Trigger asChild>
         <Button variant="quiet">
           {trouble ? <TriangleAlert className="text-warn" /> : <CircleCheck className="text-pass" />}
-          {trouble || `Docker · ${plural(workers.length, 'worker')}`}
+          {trouble || <span className="max-xl:sr-only">Docker · {plural(workers.length, 'worker')}</span>}
         </Button>
       </Popover.Trigger>
       <Popover.Portal>

@@ -25,6 +25,7 @@ interface Props {
   description: string;
   action: string;
   danger?: boolean;
+  wide?: boolean;
   disabled?: boolean;
   /** It starts work that takes time or money, so Enter in a field does not submit it. */
   startsWork?: boolean;

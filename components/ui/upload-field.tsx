@@ -1,5 +1,5 @@
 import { FileCheck } from 'lucide-react';
-import type { useUpload } from '@/components/api/use-upload';
+import type { UploadControl } from '@/components/api/use-upload';
 import { Button } from './button';
 import { DropZone } from './drop-zone';
 import { ErrorNotice, Notice } from './states';
@@ -8,7 +8,7 @@ interface Props {
   title: string;
   hint: string;
   allowFolders?: boolean;
-  upload: ReturnType<typeof useUpload>;
+  upload: UploadControl;
 }
 
 /** Uploads at once, then shows the name of what waits on the server. */
