@@ -35,6 +35,7 @@ export function describeRun({ run, dataset, counts, adjusted }: RunSummary) {
     provider_changes: run.providerChanges.length > 0 ? run.providerChanges : undefined,
     workers: run.concurrency,
     max_cost: run.maxCost,
+    experiment_id: run.experimentId ?? undefined,
     created_at: run.createdAt,
     started_at: run.startedAt,
     finished_at: run.finishedAt,

@@ -150,6 +150,7 @@ async function restart(db: Db, id: string, again: SQL | undefined, changes: Rest
   return db.transaction(async (tx) => {
     const experiment = await lockExperimentOf(tx, id);
     const run = await lockRun(tx, id);
+    if (experiment && maxCost !== undefined) await updateExperiment(tx, experiment.id, { maxCost });
     const noOutcome = {
       evaluationId: null,
       verdict: null,
@@ -178,7 +179,6 @@ async function restart(db: Db, id: string, again: SQL | undefined, changes: Rest
       concurrency,
       maxCost: experiment ? undefined : maxCost,
     });
-    if (experiment && maxCost !== undefined) await updateExperiment(tx, experiment.id, { maxCost });
     await addJobs(tx, runWork(restarted.id));
     return restarted;
   });

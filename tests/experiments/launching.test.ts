@@ -1,5 +1,7 @@
 import { range } from 'es-toolkit';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { claimAttempt } from '@/server/attempts/claim';
+import { removeJobs, runWork } from '@/server/queue/queue';
 import { resolveTarget } from '@/server/runs/resolve-target';
 import { launchExperiment } from '@/server/experiments/launch';
 import { type DashboardApi, dashboardApi } from '../dashboard/support';
@@ -33,11 +35,7 @@ const storedRuns = async (id: string) =>
   (await app.store.sql`select id from runs where id like ${`${id}-%`} order by id`).map((run) => run.id);
 
 it.each([
-  [
-    'a solver that does not exist',
-    { arms: [...ORACLES, oracle('sabotage'), oracle('typo')] },
-    /^Arm "typo": /,
-  ],
+  ['a solver that does not exist', { arms: [...ORACLES, chat('third'), oracle('typo')] }, /^Arm "typo": /],
   [
     'models without a price under a cap',
     { arms: [chat('one'), chat('two')], maxCost: 5 },
@@ -118,6 +116,23 @@ it('adds an arm on the same tasks, cancels, resumes and deletes, with an audit r
     .sql`select action from audit_rows where ok and arguments::text like '%"life"%' order by id`;
   const actions = ['launch', 'addArm', 'cancel', 'resume', 'cancel', 'delete'];
   expect(rows.map(({ action }) => action)).toEqual(actions.map((name) => `experiments.${name}`));
+});
+
+it('gives a held arm its jobs back with the claim that frees it, and holds nobody for an arm that was added later', async () => {
+  const { db, sql } = app.store;
+  const arm = (name: string, concurrency: number) => ({ ...oracle('null'), name, concurrency });
+  const claims = async (name: string) => (await claimAttempt(db, `pace-${name}`, 'worker')) !== null;
+  const jobsOfFast = async () =>
+    (await sql`select from graphile_worker.jobs where key like 'pace-fast:%'`).length;
+  await launchExperiment(db, { id: 'pace', dataset, arms: [arm('slow', 2), arm('fast', 2)] });
+  await launchExperiment(db, { id: 'pace', dataset, arms: [arm('late', 2)] });
+  expect([await claims('fast'), await claims('fast')]).toEqual([true, true]);
+
+  await sql`update attempts set status = 'finished' where run_id = 'pace-fast' and status = 'running'`;
+  await removeJobs(db, runWork('pace-fast'));
+  expect([await claims('fast'), await jobsOfFast()]).toEqual([false, 0]);
+  expect([await claims('slow'), await jobsOfFast()]).toEqual([true, 2]);
+  expect([await claims('fast'), await claims('fast')]).toEqual([true, false]);
 });
 
 it("keeps an arm's MCP secrets out of the audit row", async () => {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { range } from 'es-toolkit';
 import { beforeAll, expect, it } from 'vitest';
+import { forkTurn } from '@/server/runs/fork';
 import { RIGHT, scriptTask, writeRows, WRONG } from '../functions/support';
 import { eventually, reaches, startWorker } from '../runs/support';
 import { sharedInstallation } from '../support/installation';
@@ -105,8 +106,13 @@ it('never bills more than one cap over all arms, pauses them together, and goes 
     new Set([json.experiment.status_reason]),
   );
 
-  // Neither deleting an arm nor resuming one alone makes room.
+  // Neither a fork, nor deleting an arm, nor resuming one alone makes room.
   const spent = billed;
+  const [turn] = await app().store.sql`
+    select turns.id::int from turns join attempts on attempts.id = attempt_id
+    where run_id = 'cap-a' and attempts.status = 'finished'`;
+  const fork = await forkTurn(app().store.db, { turnId: turn?.id });
+  await reaches(app(), fork.id, 'paused');
   await app().cli(['cancel', 'cap-c']);
   expect((await app().cli(['delete', 'cap-c'])).code).toBe(0);
   expect((await app().cli(['resume', 'cap-a'])).code).toBe(2);
@@ -115,6 +121,7 @@ it('never bills more than one cap over all arms, pauses them together, and goes 
 
   expect((await app().cli(['resume', 'cap-a', '--max-cost', '1'])).code).toBe(0);
   await reaches(app(), 'cap-b', 'finished');
+  await reaches(app(), fork.id, 'finished');
   const shown = await app().cli(['experiments', 'show', 'cap', '--json']);
   expect(shown.json.experiment).toMatchObject({
     status: 'finished',
@@ -161,7 +168,9 @@ it('holds the other arms while one is paused, says why, and lets them go on once
     'held',
     '--json',
   ];
-  const { code, json } = await app().cli(['run', dataset(5), ...models, ...flags]);
+  // With a key from the environment, each arm has a worker of its own.
+  const env = { OPENAI_API_KEY: 'dummy-key-for-tests' };
+  const { code, json } = await app().cli(['run', dataset(5), ...models, ...flags], { env });
   expect([code, json.experiment.status]).toEqual([2, 'paused']);
   expect(json.experiment.status_reason).toMatch(
     /^The arm "locked" is paused, and the others wait for it\. .*key/,
