@@ -18,10 +18,12 @@ const TITLES = {
   patch: 'Largest patch first',
 };
 
+const SUFFIXES = { main: '', applies: ', main cause or not', undecided: ': the records do not show it' };
+
 function titleOf(group: AttemptGroup): string {
   if (!('value' in group)) return TITLES[group.by];
   if (group.by === 'tool') return `Used ${group.value}`;
-  return CAUSE_NAMES[group.value] + (group.by === 'applies' ? ', main cause or not' : '');
+  return CAUSE_NAMES[group.value] + SUFFIXES[group.by];
 }
 
 function Row({

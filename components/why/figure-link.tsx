@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import type { Outputs } from '@/components/api/client';
 import { useUrlState } from '@/components/api/use-url-state';
 import { ViewLink } from '@/components/ui/url-controls';
-import { type AttemptGroup, CAUSES, HABIT_GROUPS } from '@/server/domain/causes';
+import { type AttemptGroup, CAUSE_GROUPS, CAUSES, HABIT_GROUPS } from '@/server/domain/causes';
 
 export type Report = Outputs['why']['get'];
 export type NamedRun = Report['runs'][number] & { name: string };
@@ -13,10 +13,10 @@ export const LIST_ID = 'why-attempts';
 /** The attempts that the address asks for. */
 export function useGroup(runIds: string[]): { group: AttemptGroup; of: string | undefined } {
   const url = useUrlState();
-  const [of, by] = [url.oneOf('of', runIds), url.text('list')];
+  const [of, by] = [url.oneOf('of', runIds), url.oneOf('list', CAUSE_GROUPS)];
   const [cause, tool] = [url.oneOf('which', CAUSES), url.text('which')];
-  if (cause && (by === 'main' || by === 'applies')) return { group: { by, value: cause }, of };
-  if (tool && by === 'tool') return { group: { by, value: tool }, of };
+  if (cause && by) return { group: { by, value: cause }, of };
+  if (tool && url.text('list') === 'tool') return { group: { by: 'tool', value: tool }, of };
   return { group: { by: url.oneOf('list', HABIT_GROUPS) ?? 'failed' }, of };
 }
 

@@ -9,7 +9,7 @@ const UNKNOWN = <span className="text-muted">Unknown</span>;
 
 /** Bars are shares of all graded attempts, on one scale, so that runs of different sizes compare. */
 function CauseCell({ run, cause, widest }: { run: NamedRun; cause: Cause; widest: number }) {
-  const { main, applies } = run.causes[cause];
+  const { main, applies, undecided } = run.causes[cause];
   const label = CAUSE_NAMES[cause];
   return (
     <>
@@ -32,16 +32,18 @@ function CauseCell({ run, cause, widest }: { run: NamedRun; cause: Cause; widest
           )}
         </div>
       </div>
-      {applies > main && (
-        <FigureLink
-          run={run}
-          group={{ by: 'applies', value: cause }}
-          label={`${label}, main cause or not`}
-          className="text-xs"
-        >
-          applies to {formatCount(applies)}
-        </FigureLink>
-      )}
+      <div className="flex flex-wrap gap-x-2 text-xs">
+        {applies > main && (
+          <FigureLink run={run} group={{ by: 'applies', value: cause }} label={`${label}, main cause or not`}>
+            applies to {formatCount(applies)}
+          </FigureLink>
+        )}
+        {undecided > 0 && (
+          <FigureLink run={run} group={{ by: 'undecided', value: cause }} label={`${label}, unknown`}>
+            unknown for {formatCount(undecided)}
+          </FigureLink>
+        )}
+      </div>
     </>
   );
 }

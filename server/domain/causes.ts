@@ -34,7 +34,7 @@ export const CAUSE_NAMES: Record<Cause, string> = {
 /** These catch what the others leave, and are shown only where an attempt has them. */
 const REMAINDERS: readonly Cause[] = ['agent_error', 'patch_rejected', 'changed_elsewhere', 'unknown'];
 
-export type CauseCounts = Record<Cause, { main: number; applies: number }>;
+export type CauseCounts = Record<Cause, { main: number; applies: number; undecided: number }>;
 
 export const causesToShow = (runs: readonly { causes: CauseCounts }[]): Cause[] =>
   CAUSES.filter(
@@ -61,6 +61,8 @@ export interface ToolUse {
 export interface Diagnosis {
   /** The main cause comes first. Empty for a resolved attempt. */
   findings: Finding[];
+  /** The causes that its records can neither show nor rule out. */
+  undecided: Cause[];
   steps: number | null;
   tools: ToolUse[];
   patch: { files: number; lines: number } | null;
@@ -69,11 +71,12 @@ export interface Diagnosis {
   falseClaim: { quote: string; step: StepPlace } | null;
 }
 
+export const CAUSE_GROUPS = ['main', 'applies', 'undecided'] as const;
 export const HABIT_GROUPS = ['ran_tests', 'false_claim', 'steps', 'patch'] as const;
 
 /** The attempts behind one figure. */
 export type AttemptGroup =
-  | { by: 'main' | 'applies'; value: Cause }
+  | { by: (typeof CAUSE_GROUPS)[number]; value: Cause }
   | { by: 'tool'; value: string }
   | { by: 'failed' | (typeof HABIT_GROUPS)[number] };
 

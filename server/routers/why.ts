@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { attemptsIn, whyRunsFailed } from '@/server/analysis/causes';
 import { pageOf } from '@/server/db/views/paging';
-import { CAUSES, HABIT_GROUPS } from '@/server/domain/causes';
+import { CAUSE_GROUPS, CAUSES, HABIT_GROUPS } from '@/server/domain/causes';
 import { isOver } from '@/server/domain/run';
 import { paged, procedure, router, text } from './trpc';
 
@@ -14,7 +14,7 @@ const request = paged.pick({ page: true }).extend({
   /** Which attempts to list, of one run or of all. */
   group: z
     .union([
-      z.object({ by: z.enum(['main', 'applies']), value: z.enum(CAUSES) }),
+      z.object({ by: z.enum(CAUSE_GROUPS), value: z.enum(CAUSES) }),
       z.object({ by: z.literal('tool'), value: z.string() }),
       z.object({ by: z.enum(['failed', ...HABIT_GROUPS]) }),
     ])

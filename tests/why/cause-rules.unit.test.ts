@@ -163,6 +163,14 @@ it.each<[string, Partial<AttemptRecords>, string[]]>([
   expect(causesOf(given)).toEqual(causes);
 });
 
+it.each<[string, Partial<AttemptRecords>, string[]]>([
+  ['everything', ELSEWHERE, []],
+  ['no reference', { reference: null }, ['never_opened', 'right_place']],
+  ['no transcript', { ...ELSEWHERE, transcript: [] }, ['looped', 'never_opened', 'never_tested']],
+])('says what it cannot tell of an attempt with %s', (_, given, causes) => {
+  expect(diagnose(attempt(given)).undecided).toEqual(causes);
+});
+
 describe('opening a file', () => {
   const opens = (...replies: Said[]) =>
     !causesOf({ ...ELSEWHERE, transcript: transcriptOf(...replies) }).includes('never_opened');

@@ -77,6 +77,7 @@ it('sets runs side by side on the tasks that both have finished', async () => {
   await app.cli(['run', played.run.dataset.name, '--solver', 'null', '--run-id', 'idle', '--indices', '1']);
   const { stdout } = await app.cli(['why', 'agent', 'idle']);
   expect(stdout).toMatch(/\nMade no change +0 +1\n/);
+  expect(stdout).toMatch(/\nNever ran a test .* 0 \(unknown for 1\)\n/);
   expect(stdout).toMatch(/\nSteps, median +2 +-\n/);
   expect(stdout).toContain('the 1 task that every run has finished');
   const { runs } = await api().why.get({ runIds: ['agent', 'idle'], allTasks: true });
@@ -96,7 +97,15 @@ it('judges a Duo by the coder whose patch was chosen', async () => {
 it('reads a transcript again only when the rules have changed', async () => {
   const steps = async () => (await api().why.get({ runIds: ['agent'] })).runs[0]?.habits.median_steps.all;
   await steps();
-  const diagnosis = { findings: [], steps: 99, tools: [], patch: null, ranTests: null, falseClaim: null };
+  const diagnosis = {
+    findings: [],
+    undecided: [],
+    steps: 99,
+    tools: [],
+    patch: null,
+    ranTests: null,
+    falseClaim: null,
+  };
   await app.store.db.update(diagnoses).set({ diagnosis });
   expect(await steps()).toBe(99);
   await app.store.db.update(diagnoses).set({ rulesVersion: 0 });

@@ -5,7 +5,13 @@ import type { Db } from '@/server/db/client';
 import { overrideStands } from '@/server/db/judgement/overrides';
 import { requireRun } from '@/server/db/runs';
 import { attempts, diagnoses, overrides, tasks } from '@/server/db/schema';
-import { type AttemptGroup, type CauseCounts, CAUSES, type Diagnosis } from '@/server/domain/causes';
+import {
+  type AttemptGroup,
+  CAUSE_GROUPS,
+  type CauseCounts,
+  CAUSES,
+  type Diagnosis,
+} from '@/server/domain/causes';
 import { PatchcourtError } from '@/server/domain/errors';
 import { diagnoseRuns, ownDiagnosis } from './store';
 
@@ -46,6 +52,8 @@ export function attemptsIn(all: readonly DiagnosedAttempt[], group: AttemptGroup
       return all.filter(({ findings }) => findings[0]?.cause === group.value);
     case 'applies':
       return all.filter(({ findings }) => findings.some(({ cause }) => cause === group.value));
+    case 'undecided':
+      return all.filter(({ undecided }) => undecided.includes(group.value));
     case 'tool':
       return all.filter(({ tools }) => tools.some(({ kind }) => kind === group.value));
     case 'ran_tests':
@@ -100,7 +108,7 @@ function summarise(all: readonly DiagnosedAttempt[]) {
   const size = (group: AttemptGroup) => attemptsIn(all, group).length;
   const counts = CAUSES.map((value) => [
     value,
-    { main: size({ by: 'main', value }), applies: size({ by: 'applies', value }) },
+    Object.fromEntries(CAUSE_GROUPS.map((by) => [by, size({ by, value })])),
   ]);
   const withTranscript = all.filter(({ steps }) => steps !== null);
   return {

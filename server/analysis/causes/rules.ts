@@ -21,7 +21,7 @@ import {
 } from './conduct';
 
 /** Raise it when the same attempt may get another diagnosis. Stored ones are then made again. */
-export const CAUSE_RULES_VERSION = 1;
+export const CAUSE_RULES_VERSION = 2;
 
 /** All that the rules know of an attempt that is resolved or unresolved. */
 export interface AttemptRecords {
@@ -88,6 +88,7 @@ function changeOf({ candidate, task }: AttemptRecords) {
   return { isEmpty: isBlank(readable), paths: pathsOf(files), files: files.length, lines };
 }
 
+/** What each rule saw. Null where the records do not show whether it applies. */
 type Seen = Partial<Record<Cause, string | false | null | undefined>>;
 
 /** The rules about the change itself, for a candidate that was tested. */
@@ -105,7 +106,8 @@ function faultsOfChange(
   if (traitsOf(task).isOneFile) return { broke_tests, right_place: explanation };
 
   const { all, existing } = referenceFiles(records.reference);
-  const hit = all.filter((file) => changed?.includes(file));
+  if (all.length === 0 || !changed) return { broke_tests, never_opened: null, right_place: null };
+  const hit = all.filter((file) => changed.includes(file));
   if (hit.length > 0) {
     const missed = all.filter((file) => !hit.includes(file));
     const rest = missed.length > 0 ? `, but not ${listSome(missed)}` : '';
@@ -113,14 +115,13 @@ function faultsOfChange(
   }
   const opened = openedFiles(own, stepsIn(own));
   const neverOpened =
-    opened && existing.length > 0 && !existing.some((file) => opened.has(file, task.workdir));
+    existing.length > 0 && opened && !existing.some((file) => opened.has(file, task.workdir));
   return {
     broke_tests,
     never_opened: neverOpened && `The reference changes ${listSome(existing)}.`,
     changed_elsewhere:
       !neverOpened &&
-      all.length > 0 &&
-      !!changed?.length &&
+      changed.length > 0 &&
       `It changed ${listSome(changed)}. The reference changes ${listSome(all)}.`,
   };
 }
@@ -130,7 +131,7 @@ function findingsOf(
   own: readonly TranscriptRow[],
   change: ReturnType<typeof changeOf>,
   tested: boolean | null,
-): Finding[] {
+): Pick<Diagnosis, 'findings' | 'undecided'> {
   const { reason, explanation, stopReason } = records;
   const steps = stepsIn(own);
   const loop = loopAtEnd(own, steps);
@@ -140,12 +141,15 @@ function findingsOf(
   const seen: Seen = {
     ...(isEmpty || isRejected ? { never_opened: faults.never_opened } : faults),
     looped:
-      (loop !== null || stopReason === 'looping') && 'It kept making the same calls, with the same results.',
+      steps.length === 0
+        ? null
+        : (loop !== null || stopReason === 'looping') &&
+          'It kept making the same calls, with the same results.',
     hit_limit: stopReason && LIMITS[stopReason],
-    agent_error: stopReason && ERRORS[stopReason],
+    agent_error: stopReason !== null && ERRORS[stopReason],
     no_change: isEmpty && (reason === 'empty_patch' ? explanation : 'It left the files as they were.'),
     patch_rejected: isRejected && explanation,
-    never_tested: tested === false && `It ran no test in ${plural(steps.length, 'step')}.`,
+    never_tested: tested === null ? null : !tested && `It ran no test in ${plural(steps.length, 'step')}.`,
   };
   const last = steps.at(-1)?.place;
   const places: Partial<Record<Cause, StepPlace>> = {
@@ -157,7 +161,10 @@ function findingsOf(
     const detail = seen[cause];
     return detail ? [{ cause, detail, step: places[cause] }] : [];
   });
-  return findings.length > 0 ? findings : [{ cause: 'unknown', detail: explanation }];
+  return {
+    findings: findings.length > 0 ? findings : [{ cause: 'unknown', detail: explanation }],
+    undecided: CAUSES.filter((cause) => seen[cause] === null),
+  };
 }
 
 const NOT_SOLVERS: readonly Role[] = [...BENCHMARK_ROLES, 'harness', 'evaluator'];
@@ -174,7 +181,7 @@ export function diagnose(records: AttemptRecords): Diagnosis {
   const tested = hasFiles ? ranTests(steps, task.publicTestCommand) : null;
   const mayClaim = failed && hasFiles && (stopReason === 'finished' || stopReason === null);
   return {
-    findings: failed ? findingsOf(records, own, change, tested) : [],
+    ...(failed ? findingsOf(records, own, change, tested) : { findings: [], undecided: [] }),
     steps: everyStep.length || null,
     tools: toolsUsed(everyStep),
     patch: change && { files: change.files, lines: change.lines },

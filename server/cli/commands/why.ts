@@ -3,7 +3,14 @@ import { attemptsIn, type DiagnosedAttempt, whyRunsFailed, type WhyReport } from
 import type { Db } from '@/server/db/client';
 import { findExperiment, runsOfExperiment } from '@/server/db/experiments';
 import { findRun } from '@/server/db/runs';
-import { CAUSE_NAMES, CAUSES, causesToShow, MEDIANS } from '@/server/domain/causes';
+import {
+  type Cause,
+  CAUSE_NAMES,
+  type CauseCounts,
+  CAUSES,
+  causesToShow,
+  MEDIANS,
+} from '@/server/domain/causes';
 import { plural } from '@/server/domain/words';
 import type { CommandDefinition } from '../command';
 import { listing, table } from '../format';
@@ -11,6 +18,14 @@ import { listing, table } from '../format';
 async function runsNamed(db: Db, name: string): Promise<string[]> {
   const isExperiment = !(await findRun(db, name)) && (await findExperiment(db, name));
   return isExperiment ? runsOfExperiment(db, name) : [name];
+}
+
+function describeCount({ main, applies, undecided }: CauseCounts[Cause]): string {
+  const remarks = [
+    applies > main && `applies to ${applies}`,
+    undecided > 0 && `unknown for ${undecided}`,
+  ].filter(Boolean);
+  return remarks.length > 0 ? `${main} (${remarks.join(', ')})` : String(main);
 }
 
 function describeCounts({ runs, tasks }: WhyReport): string {
@@ -23,14 +38,7 @@ function describeCounts({ runs, tasks }: WhyReport): string {
     table([
       row('MAIN CAUSE', ({ run_id }) => run_id),
       ...causesToShow(runs).map((cause) =>
-        row(
-          CAUSE_NAMES[cause],
-          ({
-            causes: {
-              [cause]: { main, applies },
-            },
-          }) => (applies > main ? `${main} (applies to ${applies})` : main),
-        ),
+        row(CAUSE_NAMES[cause], ({ causes }) => describeCount(causes[cause])),
       ),
       row('All failed attempts', ({ failed, attempts }) => `${failed} of ${attempts}`),
       row('Technical failures, not counted', (run) => run.technical_failures),
