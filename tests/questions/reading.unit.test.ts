@@ -41,6 +41,11 @@ describe('a transcript for a model', () => {
     expect(clipped).toBe(false);
   });
 
+  it('says whose work a Duo submitted', () => {
+    const selection = { type: 'selection', winner: 'coder_b' } as EventBody;
+    expect(writeTranscript(eventsOf(selection), 1000).text).toContain('submitted:\n| coder_b');
+  });
+
   it("shows a sub-agent's steps, and no request for a title", () => {
     const { text, steps } = writeTranscript(
       eventsOf(

@@ -61,6 +61,8 @@ function partsOf(body: EventBody): Part[] {
     }
     case 'diff':
       return [{ label: 'Changed files', text: body.paths.join(', '), isBulk: true }];
+    case 'selection':
+      return [{ label: 'The coder whose work was submitted', text: body.winner }];
     case 'stop':
       return [{ label: 'Stopped', text: body.reason }];
     default:
