@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { solvers } from '@/server/benchmarks';
 import { isExpectedError, PatchcourtError } from '@/server/domain/errors';
 import { isObject } from '@/server/domain/json';
-import type { ModelRole, ModelSettings } from '@/server/domain/model-settings';
+import type { ModelRole } from '@/server/domain/model-settings';
 import { mergeLayers, parseSettings } from '@/server/domain/settings';
 import { badFile } from '@/server/files/bytes';
 import { textOrNumber } from '@/server/files/fields';
@@ -74,7 +74,7 @@ function layOver(base: Settings, given: Settings, folder: string): Settings {
   const replacesSolver = agent !== undefined || (now !== undefined && now !== before);
   const roles = Object.entries(objectOr(base.roles)).map(([role, earlier]) => {
     const later = objectOr(layer.roles)[role];
-    return [role, isObject(earlier) && isObject(later) ? overlay(earlier, later as ModelSettings) : earlier];
+    return [role, isObject(earlier) && isObject(later) ? overlay(earlier, later) : earlier];
   });
   const kept = replacesSolver ? omit(base, ['solver']) : base;
   return mergeLayers(
