@@ -24,7 +24,11 @@ const LITERAL = [
   'www.example.test',
   "%$#&^^5c~--''",
 ];
-const AWKWARD = ['bell\u0007\u001b[31m\u202e\nend', '中文 Привет 😀 \ud800', `long${'x'.repeat(5000)}tail`];
+const AWKWARD = [
+  'bell\u0007\u001b[31m\u202e\nend',
+  '中文 Привет 😀 \u{10FFFD} \ud800',
+  `long${'x'.repeat(5000)}tail`,
+];
 const HASH = sha256('');
 
 function factsOf(id: string, ids: readonly string[], attempt: Partial<AttemptFacts>): RunFacts {
@@ -128,9 +132,9 @@ describe('names stay text', () => {
     fc.assert(property, { seed: 6, numRuns: 40, examples: LITERAL.map((id) => [id]) });
   });
 
-  it.runIf(canReadPdf)('in the PDF, where a missing glyph shows its number', async () => {
+  it.runIf(canReadPdf)('in the PDF, also in Chinese, where a missing glyph shows its number', async () => {
     const text = textOfPdf(await renderPdf(hostile));
-    for (const name of [NAME, ...LITERAL, '[U+4E2D][U+6587]Привет', 'xtail']) expect(text).toContain(name);
+    for (const name of [NAME, ...LITERAL, '中文Привет', '[U+10FFFD]', 'xtail']) expect(text).toContain(name);
   });
 
   it.runIf(canReadPdf && has('pdflatex'))('in compiled TeX', async () => {

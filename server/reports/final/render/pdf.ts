@@ -20,9 +20,15 @@ const SIDE_MARGIN = (595.28 - WIDTH) / 2;
 const CELL_INSET = 3;
 const SMALL: Style = { fontSize: 8, color: COLOURS.muted };
 
-const fontFile = (name: string): string =>
-  createRequire(packagePath('package.json')).resolve(`dejavu-fonts-ttf/ttf/DejaVuSans${name}.ttf`);
-const FILES = { text: fontFile('Condensed'), bold: fontFile('Condensed-Bold'), code: fontFile('Mono') };
+const fontFile = (name: string): string => createRequire(packagePath('package.json')).resolve(name);
+const dejaVu = (name: string): string => fontFile(`dejavu-fonts-ttf/ttf/DejaVuSans${name}.ttf`);
+const FILES = {
+  text: dejaVu('Condensed'),
+  bold: dejaVu('Condensed-Bold'),
+  code: dejaVu('Mono'),
+  /** For Chinese, Japanese, Korean and the other scripts that DejaVu lacks. */
+  other: fontFile('@fontsource/unifontex/files/unifontex-latin-400-normal.woff'),
+};
 type Face = keyof typeof FILES;
 const opened: Partial<Record<Face, Font>> = {};
 
@@ -30,17 +36,28 @@ pdfmake.setFonts(Object.fromEntries(Object.entries(FILES).map(([face, normal]) =
 pdfmake.setLocalAccessPolicy((file) => Object.values(FILES).includes(file));
 pdfmake.setUrlAccessPolicy(() => false);
 
-/** A character that the font lacks becomes its number, so that two ids never look alike. */
+const hasGlyph = (face: Face, point: number): boolean =>
+  (opened[face] ??= create(readFileSync(FILES[face])) as Font).hasGlyphForCodePoint(point);
+
+/** A character that no font has becomes its number, so that two ids never look alike. */
 function text(words: string, font: Face = 'text') {
-  const printable = words.replace(/[^ -~]/gu, (character) => {
-    const point = character.codePointAt(0) ?? 0;
-    const code = point.toString(16).toUpperCase().padStart(4, '0');
-    return (opened[font] ??= create(readFileSync(FILES[font])) as Font).hasGlyphForCodePoint(point)
-      ? character
-      : `[U+${code}]`;
-  });
   // Breaking a long word takes quadratic time, unless the word shows where it may break.
-  return { font, text: printable.replace(/\S{100}(?=\S{20})/gu, '$&\u200B') };
+  const pieces = words.replace(/\S{100}(?=\S{20})/gu, '$&\u200B').match(/[ -~\u200B]+|[^]/gu) ?? [];
+  const runs: { font: Face; text: string }[] = [];
+  for (const piece of pieces) {
+    const point = piece.codePointAt(0) ?? 0;
+    const face = /^[ -~\u200B]/.test(piece)
+      ? font
+      : [font, 'other' as const].find((one) => hasGlyph(one, point));
+    const run = {
+      font: face ?? font,
+      text: face ? piece : `[U+${point.toString(16).toUpperCase().padStart(4, '0')}]`,
+    };
+    const last = runs.at(-1);
+    if (last?.font === run.font) last.text += run.text;
+    else runs.push(run);
+  }
+  return { font, text: runs.some((run) => run.font !== font) ? runs : (runs[0]?.text ?? '') };
 }
 
 /** A table without lines, with `layout` on top. */
