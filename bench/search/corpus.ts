@@ -20,7 +20,7 @@ interface File {
 }
 
 export class Corpus {
-  readonly random = seededRandom(17);
+  private random = seededRandom(17);
   private readonly code: File[];
   private readonly prose: File[];
 
@@ -37,6 +37,11 @@ export class Corpus {
     };
     this.code = sample(/\.[jt]s$/);
     this.prose = sample(/\.md$/);
+  }
+
+  /** So that what is made next does not depend on what this process made before. */
+  reseed(seed: number): void {
+    this.random = seededRandom(seed);
   }
 
   pick<T>(items: readonly T[]): T {

@@ -98,6 +98,7 @@ async function measure({ events: wanted, rounds, keep, loadOnly }: Options): Pro
   const total = await db.$count(events);
 
   console.error('Searching');
+  corpus.reseed(total);
   // As in a busy installation, the newest events are not indexed yet.
   const live = await addRun(db, LIVE_RUN, 3);
   await addEvents(
@@ -147,8 +148,10 @@ async function measure({ events: wanted, rounds, keep, loadOnly }: Options): Pro
         ({ times }) => median(times) <= TARGET_MS,
       ),
       [`pairs of words take at most ${TARGET_MS} ms at p95`]: quantile(randomTimes, 0.95) <= TARGET_MS,
-      [`storing a step takes at most 1.1 times as long (median ${slowdown(median).toFixed(2)}, mean ${slowdown(mean).toFixed(2)})`]:
-        Math.max(slowdown(median), slowdown(mean)) <= 1.1,
+      [`storing a step takes at most 1.1 times as long in the median (${slowdown(median).toFixed(2)})`]:
+        slowdown(median) <= 1.1,
+      [`and in the mean, which shows the indexer's bursts (${slowdown(mean).toFixed(2)})`]:
+        slowdown(mean) <= 1.1,
     },
   });
 }

@@ -57,6 +57,7 @@ export async function addEvents(db: Db, made: (Made & { attemptId: number; turnI
 export async function seed(db: Db, corpus: Corpus, wanted: number): Promise<void> {
   for (let stored = await db.$count(events); stored < wanted;) {
     const id = `run-${String((await db.$count(runs)) + 1).padStart(3, '0')}`;
+    corpus.reseed(stored);
     const samples = Math.min(ATTEMPTS_PER_RUN, Math.ceil((wanted - stored) / EVENTS_PER_ATTEMPT));
     for (const places of batches(await addRun(db, id, samples), 20)) {
       const made = places.flatMap((place) => corpus.attempt().map((event) => ({ ...event, ...place })));

@@ -52,10 +52,12 @@ export class FirstHits {
   }
 
   offer(passages: readonly Passage[]): void {
-    const added = passages
-      .filter((passage) => !this.after || compareOrigins(passage, this.after) > 0)
-      .map((passage) => ({ ...passage, at: fold(passage.text).indexOf(this.folded) }))
-      .filter(({ at }) => at !== -1);
+    const added = passages.flatMap((passage) => {
+      const isOnEarlierPage = this.after && compareOrigins(passage, this.after) <= 0;
+      if (isOnEarlierPage || !this.mayTake(passage.attemptId)) return [];
+      const at = fold(passage.text).indexOf(this.folded);
+      return at === -1 ? [] : [{ ...passage, at }];
+    });
     if (added.length === 0) return;
     this.hits = [...this.hits, ...added]
       .sort(compareHits)
