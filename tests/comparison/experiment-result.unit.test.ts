@@ -198,6 +198,13 @@ describe('the stopping rule', () => {
     ]);
   });
 
+  it('names a dropped arm while the others go on', () => {
+    const arms = [part('a', '+', 30), part('b', '+', 30), part('c', '-', 20, { stopped: beaten })];
+    expect(experimentResult(experiment(arms, true)).sentence).toBe(
+      'So far, no arm is clearly better than the baseline a, and c is worse (c was stopped early).',
+    );
+  });
+
   it('shows the result that it stopped on, whatever finished afterwards', () => {
     const a = arm('a', [...times(20, '-'), ...times(20, '+'), '.'], {}, { stopped: beaten });
     const b = arm('b', [...times(20, '+'), ...times(20, '-'), '.'], {}, { stopped: known });

@@ -150,7 +150,7 @@ function resultOf(experiment: Experiment) {
   );
   const winner = winnerOf(experiment);
   const finished = arms.every((arm) => arm.stopped ?? isComplete(arm));
-  const stoppedEarly = arms.some(({ stopped }) => stopped);
+  const stopped = arms.filter((arm) => arm.stopped).map(({ name }) => name);
 
   const described = arms.map((arm) => {
     const figures = figuresOf(arm);
@@ -179,12 +179,12 @@ function resultOf(experiment: Experiment) {
       winner,
       comparisons: comparisons.filter(({ arm }) => contenders.some(({ name }) => name === arm)),
       finished,
-      stoppedEarly,
+      stopped,
     }),
     winner: winner?.name ?? null,
     baseline: baseline.name,
     finished,
-    stopped_early: stoppedEarly,
+    stopped_early: stopped.length > 0,
     method: methodInWords(experiment, finished),
     arms: described,
     /** Each arm (B) against the baseline (A), once they share a task with a verdict. */

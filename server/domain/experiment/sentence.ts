@@ -19,7 +19,8 @@ export interface Findings {
   winner: { name: string; onlyHere: boolean } | null;
   comparisons: readonly AgainstBaseline[];
   finished: boolean;
-  stoppedEarly: boolean;
+  /** The arms that were stopped early. */
+  stopped: string[];
 }
 
 const list = (names: string[]) => new Intl.ListFormat('en-GB').format(names);
@@ -82,8 +83,9 @@ function claim(findings: Findings): string {
 
 /** The result, for someone who will read nothing else. */
 export function sentenceOf(findings: Findings): string {
-  const { baseline, comparisons, finished, stoppedEarly } = findings;
+  const { baseline, comparisons, finished, stopped } = findings;
   if (comparisons.length === 0)
     return `There is no result${finished ? '' : ' yet'}: no arm can be compared with the baseline ${baseline} on any task.`;
-  return `${finished ? '' : 'So far, '}${claim(findings)}${stoppedEarly ? ' (stopped early)' : ''}.`;
+  const which = finished ? '' : `${list(stopped)} ${stopped.length > 1 ? 'were' : 'was'} `;
+  return `${finished ? '' : 'So far, '}${claim(findings)}${stopped.length > 0 ? ` (${which}stopped early)` : ''}.`;
 }
