@@ -270,7 +270,7 @@ describe('a final report of this version', () => {
     const hash = sha256(JSON.stringify(REPORTS.map((name) => drawn(name).pages))).slice(0, 12);
     const advice =
       'Reports have changed. If this edition has been released, raise EDITION. Then update this hash.';
-    expect([EDITION, hash], advice).toEqual([3, '69d83bb9245c']);
+    expect([EDITION, hash], advice).toEqual([3, '373ff8d0f83c']);
   });
 
   it.each(REPORTS)(

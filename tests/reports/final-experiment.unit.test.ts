@@ -120,12 +120,19 @@ describe('the report of an experiment', () => {
     expect(
       markdown.split('## Differences in configuration')[1]?.split('\n## ')[0]?.trim().split('\n').slice(2),
     ).toEqual([
+      '| Solver | agent | agent | duo | agent |',
       '| Model | medium-1 | large-1 | medium-1 | tiny-1 |',
       '| Model server | server 1 | server 2 | server 1 | server 1 |',
-      '| Solver | agent | agent | duo | agent |',
       '| First coder: model | – | – | medium-1 | – |',
     ]);
     expect(markdown).not.toContain('gpu-');
+  });
+
+  it('is drawn as its edition always was', () => {
+    const hash = sha256(JSON.stringify(reportOn(fourArms()).pages)).slice(0, 12);
+    const advice =
+      'Reports have changed. If this edition has been released, raise EDITION. Then update this hash.';
+    expect([EDITION, hash], advice).toEqual([3, '5cdd17738f0e']);
   });
 
   it('keeps the lists in its notes', () => {

@@ -70,6 +70,8 @@ export function faultsOfPair({ a, b }: Both<RunFacts>): string[] {
   }
   const gradedInA = new Set(attemptsWhere(a, isGraded));
   if (faults.length === 0 && !attemptsWhere(b, isGraded).some((id) => gradedInA.has(id)))
-    faults.push('No task is resolved or unresolved in both runs, so there is nothing to compare.');
+    faults.push(
+      `No task is resolved or unresolved in both "${a.run.id}" and "${b.run.id}", so there is nothing to compare.`,
+    );
   return faults;
 }

@@ -1,3 +1,4 @@
+import { sortBy } from 'es-toolkit';
 import { get } from 'es-toolkit/compat';
 import { canonicalJson } from '@/server/domain/hash';
 import { fieldsOf } from '@/server/domain/json';
@@ -20,6 +21,9 @@ import type { ShownRun, Subject } from './subject';
 
 const NAMES: Record<string, string> = {
   'solver.name': 'Solver',
+  'solver.predictions.name': 'Predictions file',
+  'solver.predictions.hash': 'Hash of the predictions',
+  'solver.predictions.model': 'Model behind the predictions',
   samples: 'Attempts for each task',
   max_turns: 'Turns allowed',
   feedback: 'Feedback between turns',
@@ -56,7 +60,7 @@ function plain(value: unknown): string {
   if (typeof value === 'boolean') return value ? 'yes' : 'no';
   if (typeof value === 'number') return Number.isInteger(value) ? grouped(value) : String(value);
   const text = typeof value === 'string' ? value : JSON.stringify(value);
-  return text.replace(/\b[a-z]+:\/\/[^\s"']+/gi, '[address]');
+  return text.replace(/\b[a-z]+:\/\/[^\s"']+/gi, '[address]').replace(/^([\da-f]{12})[\da-f]{52}$/, '$1…');
 }
 
 type Config = ShownRun['run']['config'];
@@ -122,7 +126,7 @@ export function settings({ runs, pairs }: Subject): Block[] {
   const configs = runs.map(({ run }) => run.config);
   const rows = new Map<string, Cell[]>();
   const differences = pairs.flatMap((pair) => pair.differences);
-  for (const { setting } of differences) {
+  for (const { setting } of sortBy(differences, [(one) => one.setting !== 'solver.name'])) {
     const row = rowOf(configs, setting);
     const isUnfair = differences.some((one) => one.setting === setting && one.unfair);
     if (row)
