@@ -125,13 +125,13 @@ it('gives a held arm its jobs back with the claim that frees it, and holds nobod
   const jobsOfFast = async () =>
     (await sql`select from graphile_worker.jobs where key like 'pace-fast:%'`).length;
   await launchExperiment(db, { id: 'pace', dataset, arms: [arm('slow', 2), arm('fast', 2)] });
-  await launchExperiment(db, { id: 'pace', dataset, arms: [arm('late', 2)] });
   expect([await claims('fast'), await claims('fast')]).toEqual([true, true]);
 
   await sql`update attempts set status = 'finished' where run_id = 'pace-fast' and status = 'running'`;
   await removeJobs(db, runWork('pace-fast'));
   expect([await claims('fast'), await jobsOfFast()]).toEqual([false, 0]);
   expect([await claims('slow'), await jobsOfFast()]).toEqual([true, 2]);
+  await launchExperiment(db, { id: 'pace', dataset, arms: [arm('late', 2)] });
   expect([await claims('fast'), await claims('fast')]).toEqual([true, false]);
 });
 
