@@ -86,7 +86,7 @@ test('four arms are launched from the form, reported, and looked into', async ({
       /^codex.*Codex.*2 of 2.*\+100\.0 points/,
     ]);
     await expect(page.getByRole('region', { name: 'Rate against cost' })).toContainText(
-      'No arm beats weak and strong on both',
+      'No arm beats weak or strong on both',
     );
     await expectAccessible(page);
   });
@@ -140,6 +140,7 @@ test('four arms are launched from the form, reported, and looked into', async ({
     await dialog.getByRole('button', { name: 'Ask', exact: true }).click();
     await expect(page.getByRole('status', { name: 'Question status' })).toHaveText('Finished');
     await expect(page.getByText('Model-labelled').first()).toBeVisible();
+    await page.getByRole('link', { name: 'Yes 2' }).click();
     await expect(
       page.getByRole('list', { name: 'Answers' }).getByRole('link', { name: /^Open .*step 1/ }),
     ).toHaveCount(2);

@@ -47,11 +47,11 @@ function GapPlot({ of, extent }: { of?: Comparison; extent: number }) {
 function AgainstBaseline({ arm, result, extent }: { arm: Arm; result: Result; extent: number }) {
   const of = result.comparisons.find((one) => one.arm === arm.name);
   if (arm.is_baseline) return <GapPlot extent={extent} />;
-  if (!of) return <span className={NOTE}>No task in common with the baseline yet</span>;
+  if (!of) return <p className={`${NOTE} md:text-center`}>No task to compare on yet</p>;
   return (
     <>
       <GapPlot of={of} extent={extent} />
-      <div className="flex flex-wrap items-center justify-center gap-x-2">
+      <div className="mt-1 flex flex-wrap items-center justify-center gap-x-2">
         <MarkBadge mark={conclusionMark(of)} />
         <Link
           href={routes.compare({ a: of.a.id, b: of.b.id })}
@@ -131,8 +131,9 @@ function AdjustedRate({ arm, result }: { arm: Arm; result: Result }) {
   );
 }
 
-function Cost({ arm: { cost, cost_per_resolved: each, attempts } }: { arm: Arm }) {
-  if (cost === null) return <span className="text-muted">{attempts > 0 ? 'Unknown' : '–'}</span>;
+function Cost({ arm: { cost, cost_per_resolved: each, attempts, labels } }: { arm: Arm }) {
+  if (cost === null)
+    return <span className="text-muted">{attempts > 0 && !labels.includes('oracle') ? 'Unknown' : '–'}</span>;
   return (
     <>
       {formatDollars(cost)}
@@ -172,7 +173,7 @@ export function ArmsTable({ result }: { result: Result }) {
             aria-label={arm.name}
             className={`${ROW} items-center border-b py-3`}
           >
-            <div role="rowheader" className={WIDE}>
+            <div role="rowheader" className={`${WIDE} normal-nums`}>
               <Name arm={arm} isWinner={arm.name === result.winner} />
             </div>
             <div role="cell">

@@ -5,7 +5,8 @@ import { RateAgainstCost } from '@/components/compare/cost-pictures';
 import { formatDollars, formatDuration, formatPercent } from '@/components/ui/format';
 import type { Experiment } from './result';
 
-const listed = (names: string[]) => new Intl.ListFormat('en-GB').format(names);
+const listed = (names: string[], type?: Intl.ListFormatType) =>
+  new Intl.ListFormat('en-GB', { type }).format(names);
 
 function drawCost({ result: { arms, frontier } }: Experiment): Drawing | null {
   const points = arms.flatMap(
@@ -15,12 +16,12 @@ function drawCost({ result: { arms, frontier } }: Experiment): Drawing | null {
         : { name, cost, rate, interval, stressed: on_frontier, beatenBy: dominated_by },
   );
   const unpriced = arms
-    .filter((arm) => arm.rate !== null && arm.cost_per_attempt === null)
+    .filter((arm) => arm.rate !== null && arm.cost_per_attempt === null && !arm.labels.includes('oracle'))
     .map(({ name }) => name);
   const gap = unpriced.length > 0 ? `Left out, because the cost is unknown: ${listed(unpriced)}.` : '';
   if (points.length === 0) return null;
   return {
-    summary: `No arm beats ${listed(frontier)} on both rate and cost. ${gap}`,
+    summary: `No arm beats ${listed(frontier, 'disjunction')} on both rate and the cost of an attempt. ${gap}`,
     picture: <RateAgainstCost points={points} />,
     table: [
       ['Arm', 'Cost of an attempt', 'Rate', 'Beaten on both by'],

@@ -39,7 +39,8 @@ const LONGEST_SUGGESTION = 28;
 
 /** The word that best tells an arm from others: its agent, or else its model. */
 function suggestedName({ solver = 'agent', agent, model }: Form): string {
-  const words = { agent: model?.split('/').at(-1), external: agent?.split('@')[0] }[solver] ?? '';
+  const modelName = model?.split('/').at(-1);
+  const words = { agent: modelName, chat: modelName, external: agent?.split('@')[0] }[solver] ?? '';
   const name = words.replace(/[^\w.]+/g, '-').slice(0, LONGEST_SUGGESTION);
   return name.replace(/^[\W_]+|[\W_]+$/g, '') || solver;
 }

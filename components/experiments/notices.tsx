@@ -61,7 +61,7 @@ export function FailureNotice({ experiment }: { experiment: Experiment }) {
 }
 
 /** The arms' rows say these already. */
-const SAID = ['incomplete', 'stopped_early'];
+const SAID = ['incomplete', 'stopped_early', 'oracle'];
 
 /** Each once, with the arms that it is about unless that is all of them. */
 function warningsOf({ comparisons }: Result, unfair: boolean): string[] {

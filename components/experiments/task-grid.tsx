@@ -64,7 +64,7 @@ export function TaskGrid({ result: { grid, arms }, datasetId }: { result: Result
     shown.flatMap(({ cells }) => cells.flatMap((cell) => cell.attempts.map(({ state }) => state))),
   );
   return (
-    <section aria-label="Tasks" className="min-h-64 space-y-3">
+    <section aria-label="Tasks" className="space-y-3">
       <Toolbar>
         <SearchBox label="Search tasks" />
         <Filter
@@ -105,18 +105,18 @@ export function TaskGrid({ result: { grid, arms }, datasetId }: { result: Result
             <tbody className="[&>:first-child>*]:pt-2">
               {shown.map(({ task_id: task, title, index, cells }) => (
                 <tr key={task}>
-                  <th scope="row" className="truncate px-4 text-left font-normal text-muted">
+                  <th scope="row" className="px-4 text-left font-normal">
                     <Link
                       href={routes.task(datasetId, index)}
                       prefetch={false}
                       title={task}
-                      className="mr-2 text-ink hover:underline"
+                      className="block truncate leading-6 hover:underline"
                     >
                       {task}
+                      <span className="ml-2 text-xs text-muted max-md:hidden">
+                        <TitleText text={title} />
+                      </span>
                     </Link>
-                    <span className="text-xs max-md:hidden">
-                      <TitleText text={title} />
-                    </span>
                   </th>
                   {cells.map((cell, i) => (
                     <td key={i} className="p-0.5">

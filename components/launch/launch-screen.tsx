@@ -24,6 +24,7 @@ function useStartingPoint() {
 
 export function LaunchScreen() {
   const { from, visit } = useStartingPoint();
+  const dataset = useUrlState().text('dataset');
   const datasets = useQuery(api.datasets.choices.queryOptions());
   const options = useQuery(api.launch.options.queryOptions());
   const recent = useQuery(api.launch.recent.queryOptions()).data ?? [];
@@ -51,7 +52,7 @@ export function LaunchScreen() {
     <>
       <PageHeader title="New run" actions={picker}>
         Runs keep going after you close the browser. To try several agents or models at once,{' '}
-        <Link href={routes.newExperiment()} className="link">
+        <Link href={routes.newExperiment({ dataset })} className="link">
           start an experiment
         </Link>
         .
