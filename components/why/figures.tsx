@@ -134,8 +134,13 @@ const toolRow = (runs: NamedRun[], kind: string): FigureRow => ({
         <span className="font-semibold">
           {formatCount(Number((calls / run.habits.with_transcript).toPrecision(2)))}
         </span>{' '}
-        <FigureLink run={run} group={{ by: 'tool', value: kind }} label={`Used ${kind}`} className="text-xs">
-          in {plural(attempts, 'attempt')}
+        <FigureLink
+          run={run}
+          group={{ by: 'tool', value: kind }}
+          label={`Used ${kind}`}
+          className="block text-xs"
+        >
+          used in {plural(attempts, 'attempt')}
         </FigureLink>
       </>
     );

@@ -18,7 +18,12 @@ export function RunColumns({ title, runs, rows }: { title: string; runs: NamedRu
               {title}
             </th>
             {runs.map(({ run_id, name }) => (
-              <th key={run_id} scope="col" className="min-w-36 wrap-anywhere">
+              <th
+                key={run_id}
+                scope="col"
+                className="min-w-36 wrap-anywhere"
+                style={{ width: `${60 / runs.length}%` }}
+              >
                 {runs.length > 1 ? name : <span className="sr-only">{name}</span>}
               </th>
             ))}
