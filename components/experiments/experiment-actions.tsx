@@ -15,7 +15,10 @@ import { CapField } from './cap-field';
 import type { Experiment } from './result';
 
 export function ResumeExperiment({ experiment, trigger }: { experiment: Experiment; trigger: ReactNode }) {
-  const left = sumBy(experiment.result.arms, ({ stopped, unfinished }) => (stopped ? 0 : unfinished));
+  const resumed = experiment.result.arms.filter(({ status, stopped }) =>
+    isOver(experiment.status) ? !stopped : !isOver(status),
+  );
+  const left = sumBy(resumed, ({ unfinished }) => unfinished);
   return (
     <FormDialog
       trigger={trigger}

@@ -3,7 +3,7 @@ import { groupBy, pick, sumBy } from 'es-toolkit';
 import { listenForChanges } from '@/server/db/changes';
 import type { Db } from '@/server/db/client';
 import type { Dataset } from '@/server/db/datasets';
-import { armsOf } from '@/server/db/experiments';
+import { armsOf, runsUnderCap } from '@/server/db/experiments';
 import type { Run } from '@/server/db/runs';
 import { cancelExperiment } from '@/server/experiments/control';
 import { launchExperiment } from '@/server/experiments/launch';
@@ -81,7 +81,7 @@ export async function followExperiment(
 ): Promise<Outcome> {
   const db = await session.db();
   const keepWorkers = workerKeeper(db);
-  await keepWorkers((await armsOf(db, id)).map(({ run }) => run));
+  await keepWorkers(await runsUnderCap(db, id));
   if (detach) {
     const text = `Queued ${id}. Follow it with: patchcourt experiments show ${id}`;
     return { json: await describeExperiment(db, id), text };

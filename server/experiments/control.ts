@@ -34,7 +34,13 @@ export async function checkArmsPriced(db: Db, arms: readonly Arm[]): Promise<voi
 
 type Resumption = Pick<Restart, 'concurrency' | 'maxCost' | 'placement' | 'keysFromEnvironment'>;
 
-/** Goes on with every arm that is paused or cancelled, except those that the stopping rule ended. */
+const isAtCap = ({ status, statusReason }: Run): boolean =>
+  status === 'paused' && suggestedCap(statusReason ?? '') !== null;
+
+/**
+ * Goes on with what is paused. An arm that was cancelled while others went on was given up, so cancelled arms
+ * start again only when nothing else is left to do. Those that the stopping rule ended never do.
+ */
 export async function resumeExperiment(
   db: Db,
   id: string,
@@ -44,9 +50,12 @@ export async function resumeExperiment(
   const arms = await armsOf(db, id);
   if (typeof maxCost === 'number') await checkArmsPriced(db, arms);
   if (maxCost !== undefined) await updateExperiment(db, id, { maxCost });
-  const open = arms.filter(({ stopped, run }) => !(stopped && isOver(run.status)));
+  const unfinished = (await runsUnderCap(db, id)).filter((run) =>
+    run.kind === 'fork' ? isAtCap(run) : !isOver(run.status),
+  );
+  const open = unfinished.length > 0 ? unfinished : arms.flatMap(({ stopped, run }) => (stopped ? [] : run));
   // One arm that cannot go on must not leave the others half resumed when the command ends.
-  const outcomes = await Promise.allSettled(open.map(({ runId }) => resumeRun(db, runId, changes)));
+  const outcomes = await Promise.allSettled(open.map((run) => resumeRun(db, run.id, changes)));
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
 }
 
@@ -57,10 +66,7 @@ export async function resumeOthersAtCap(
   changes: Pick<Restart, 'placement' | 'keysFromEnvironment'> = {},
 ): Promise<Run[]> {
   const all = experimentId ? await runsUnderCap(db, experimentId) : [];
-  const atCap = all.filter(
-    ({ status, statusReason }) => status === 'paused' && suggestedCap(statusReason ?? '') !== null,
-  );
-  const resumed = atCap.map(({ id }) =>
+  const resumed = all.filter(isAtCap).map(({ id }) =>
     resumeRun(db, id, changes).catch((error: unknown) => {
       // Such as one whose key is not here. It stays paused, and the others say that they wait for it.
       if (isExpectedError(error)) return [];
@@ -75,11 +81,11 @@ export async function superviseExperiment(db: Db, id: string): Promise<void> {
   for (const run of await runsUnderCap(db, id)) if (isOpen(run)) superviseRun(db, run);
 }
 
-/** Finished attempts are kept. */
+/** Cancels all that spends from its cap. Finished attempts are kept. */
 export function cancelExperiment(db: Db, id: string): Promise<void> {
   return db.transaction(async (tx) => {
     await lockExperiment(tx, id);
-    for (const { runId } of await armsOf(tx, id)) await cancelAttempts(tx, runId);
+    for (const run of await runsUnderCap(tx, id)) await cancelAttempts(tx, run.id);
   });
 }
 

@@ -130,6 +130,23 @@ it('never bills more than one cap over all arms, pauses them together, and goes 
   });
 });
 
+it('spends a higher cap on the paused arms and forks, and not on an arm that was given up', async () => {
+  await using server = await modelServer(() => ({ ...answer(RIGHT), usage: { input: 100, output: 1000 } }));
+  await app().cli(experiment('given-up', server, dataset(4), ['a', 'b'], { max_cost: 0.05 }));
+  const [turn] = await app().store.sql`
+    select turns.id::int from turns join attempts on attempts.id = attempt_id
+    where run_id = 'given-up-a' and attempts.status = 'finished'`;
+  const fork = await forkTurn(app().store.db, { turnId: turn?.id });
+  await reaches(app(), fork.id, 'paused');
+  await app().cli(['cancel', 'given-up-b']);
+  const calls = asked(server, 'b').length;
+
+  const { json } = await app().cli(['experiments', 'resume', 'given-up', '--max-cost', '1', '--json']);
+  expect(byName(json, 'status')).toEqual({ a: 'finished', b: 'cancelled' });
+  await reaches(app(), fork.id, 'finished');
+  expect(asked(server, 'b')).toHaveLength(calls);
+});
+
 it('stops once the answer is known, for good, and runs a later arm no further than it is needed', async () => {
   await using server = await modelServer(({ model }) => answer(model === 'bad' ? WRONG : RIGHT));
   const tasks = dataset(60);

@@ -299,6 +299,19 @@ it('refuses a bad request, and stores nothing', async () => {
   expect(await app.api.questions.list({ runIds })).toEqual([]);
 });
 
+it('does not let a waiting command undo a stop', async () => {
+  const { runIds } = await runOf('a', 'b', 'c', 'd', 'e', 'f');
+  const release = holdReplies();
+  const question = await app.api.questions.ask(requestFor(runIds));
+  await expect.poll(() => server.requests.length).toBe(4);
+  const waiting = app.spawn(['questions', 'resume', String(question.id)]);
+  await waiting.waitFor(/Waiting for it/);
+  await app.api.questions.stop(question);
+  release();
+  expect((await waiting.result).code).toBe(2);
+  expect(await ended(question)).toMatchObject({ status: 'paused', answered: 4 });
+});
+
 it('lets the command be interrupted or killed, and goes on when it is given again', async () => {
   const { runId, runIds } = await runOf('a', 'b', 'c');
   const command = ['ask', QUESTION, '--run', runId, '--model', 'reader', '--workers', '1'];

@@ -6,11 +6,13 @@ import {
   previewQuestion,
   saveQuestion,
   setQuestionCap,
+  STOPPED,
   stopQuestion,
 } from '@/server/analysis/questions/control';
 import { describeQuestion, listQuestions, type QuestionSummary } from '@/server/analysis/questions/views';
 import { DEFAULT_QUESTION_WORKERS, startAsking } from '@/server/analysis/questions/work';
 import { runsOfExperiment } from '@/server/db/experiments';
+import { requireQuestion } from '@/server/db/questions';
 import { PatchcourtError } from '@/server/domain/errors';
 import { PROTOCOL_NAMES } from '@/server/domain/model-settings';
 import { dollars } from '@/server/domain/pricing';
@@ -124,6 +126,8 @@ async function askAndShow(session: Session, id: number, { concurrency }: { concu
   signal.addEventListener('abort', () =>
     session.progress('Stopping once the replies on their way are stored.'),
   );
+  const isStopped = async () => (await requireQuestion(db, id)).pauseReason === STOPPED;
+  const wasStopped = await isStopped();
   while (!signal.aborted) {
     const asking = await startAsking(db, id, { concurrency, signal, onProgress });
     if (asking) {
@@ -132,6 +136,8 @@ async function askAndShow(session: Session, id: number, { concurrency }: { concu
     }
     sayWaiting();
     await sleep(CHECK_EVERY_MS);
+    // A stop is for the waiting command too.
+    if (!wasStopped && (await isStopped())) break;
   }
   const outcome = await show(session, id);
   session.outcome = { ...outcome, exitCode: session.exitCode(outcome.isFinished ? 0 : 2) };

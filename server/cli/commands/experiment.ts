@@ -90,7 +90,9 @@ export const experimentsCommand: CommandDefinition = (command, session) => {
       };
     });
   about('show', 'its result so far').action(show);
-  const resume = withWaitingFlags(withWorkerFlags(about('resume', 'continue its paused or cancelled arms')));
+  const resume = withWaitingFlags(
+    withWorkerFlags(about('resume', 'continue its paused arms, or else its cancelled ones')),
+  );
   resume.action(async (id, flags) => {
     const db = await session.db();
     await requireExperiment(db, id);
