@@ -85,17 +85,20 @@ export function RunActions({ run }: { run: Run }) {
           }
         />
       )}
-      {isOver(status) && kind !== 'import' && counts.technical_failure > 0 && (
-        <RestartRun
-          run={run}
-          how="retry"
-          trigger={
-            <Button>
-              <RotateCcw /> Retry failures
-            </Button>
-          }
-        />
-      )}
+      {isOver(status) &&
+        kind !== 'import' &&
+        !run.labels.includes('stopped_early') &&
+        counts.technical_failure > 0 && (
+          <RestartRun
+            run={run}
+            how="retry"
+            trigger={
+              <Button>
+                <RotateCcw /> Retry failures
+              </Button>
+            }
+          />
+        )}
       {!isOver(status) && <PaceRun run={run} />}
       {kind === 'run' && (
         <ButtonLink href={routes.launch({ from: id })}>

@@ -49,7 +49,7 @@ function armNotes({
     stopped && `${name}: ${stopped.sentence} That saved ${plural(unfinished, 'attempt')}.`,
     status === 'cancelled' && `${name} is cancelled, with ${plural(unfinished, 'attempt')} left.`,
     technical_failures > 0 &&
-      `${name} has ${plural(technical_failures, 'technical failure')}: patchcourt retry ${run_id}`,
+      `${name} has ${plural(technical_failures, 'technical failure')}${stopped ? '.' : `: patchcourt retry ${run_id}`}`,
   ];
 }
 

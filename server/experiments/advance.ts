@@ -13,7 +13,9 @@ const SHARE_BETWEEN_LOOKS = 0.01;
 const END = 2 ** 31 - 1;
 
 async function applyStoppingRule(tx: Db, experiment: Experiment): Promise<void> {
-  const arms = await armsWithPlaces(tx, experiment.id, 'queued', 'running', 'cancelled');
+  const all = await armsWithPlaces(tx, experiment.id, 'queued', 'running', 'cancelled');
+  // An arm that has been through every task is not stopped while its technical failures are retried.
+  const arms = all.filter(({ lookedAt }) => lookedAt !== END);
   const moved = arms.filter(({ place, lookedAt }) => (place ?? END) !== lookedAt);
   const isDue = moved.some(
     ({ place, lookedAt }) => Math.abs((place ?? END) - lookedAt) >= SHARE_BETWEEN_LOOKS * lookedAt,

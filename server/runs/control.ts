@@ -188,21 +188,24 @@ async function restart(db: Db, id: string, again: SQL | undefined, changes: Rest
 const isCancelled = sql`${attempts.status} = 'cancelled'
   and not (select labels @> '["stopped_early"]' from runs where runs.id = ${attempts.runId})`;
 
+const stopIsFinal = (id: string) =>
+  new PatchcourtError(
+    'stopped_early',
+    `The run "${id}" was stopped early, when its experiment's answer was known. That is final. For all its tasks, start a new run.`,
+  );
+
 /** Goes on with a paused or cancelled run. */
 export async function resumeRun(db: Db, id: string, changes: Restart = {}): Promise<Run> {
   const { labels, status } = await requireRun(db, id);
-  if (labels.includes('stopped_early') && isOver(status)) {
-    throw new PatchcourtError(
-      'stopped_early',
-      `The run "${id}" was stopped early, when its experiment's answer was known. That is final. For all its tasks, start a new run.`,
-    );
-  }
+  if (labels.includes('stopped_early') && isOver(status)) throw stopIsFinal(id);
   return restart(db, id, isCancelled, changes);
 }
 
 /** Queues the technical failures again. Their earlier evaluations stay. */
-export const retryRun = (db: Db, id: string, changes: Restart = {}) =>
-  restart(db, id, eq(attempts.verdict, 'technical_failure'), changes);
+export async function retryRun(db: Db, id: string, changes: Restart = {}): Promise<Run> {
+  if ((await requireRun(db, id)).labels.includes('stopped_early')) throw stopIsFinal(id);
+  return restart(db, id, eq(attempts.verdict, 'technical_failure'), changes);
+}
 
 /** Keeps a run's own worker alive, if this server has the key that it needs. */
 export function superviseRun(db: Db, run: Run, { callsModels = true } = {}): void {

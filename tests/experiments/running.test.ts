@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { range } from 'es-toolkit';
 import { beforeAll, expect, it } from 'vitest';
+import { armOfRun } from '@/server/db/experiments';
+import { advanceExperiment } from '@/server/experiments/advance';
 import { forkTurn } from '@/server/runs/fork';
 import { RIGHT, scriptTask, writeRows, WRONG } from '../functions/support';
 import { eventually, reaches, startWorker } from '../runs/support';
@@ -159,8 +161,17 @@ it('stops once the answer is known, for good, and runs a later arm no further th
   const calls = server.requests.length;
   expect(calls).toBeLessThan(60);
 
-  const again = await app().cli(['resume', 'stop-good', '--json']);
-  expect(again.json.error.code).toBe('stopped_early');
+  // As during a retry: the arm was once through every task, and has unfinished attempts again.
+  const stopOnceSeenAt = async (place: number) => {
+    const { sql, db } = app().store;
+    await sql`update experiment_arms set stopped = null, looked_at = ${place} where run_id = 'stop-good'`;
+    await advanceExperiment(db, 'stop');
+    return (await armOfRun(db, 'stop-good'))?.stopped?.reason;
+  };
+  expect([await stopOnceSeenAt(2 ** 31 - 1), await stopOnceSeenAt(0)]).toEqual([undefined, 'answer_known']);
+
+  for (const command of ['resume', 'retry'])
+    expect((await app().cli([command, 'stop-good', '--json'])).json.error.code).toBe('stopped_early');
   const added = await app().cli(
     experiment('stop', server, tasks, ['bad', 'good', 'late'], { stop_early: true }),
   );

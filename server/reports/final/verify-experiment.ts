@@ -36,7 +36,7 @@ function contradictions({ arms, baseline, taskOrder, stopEarly }: Experiment): s
   ].filter((message) => typeof message === 'string');
 }
 
-/** The verdicts may have changed since the decision, by a retry or a rejudge, so this is no sign of tampering. */
+/** The verdicts may have changed since the decision, by a rejudge, so this is no sign of tampering. */
 function noteUnfoundedStops(folder: HashedFolder, experiment: Experiment): void {
   const { beats } = compareAllPairs(experiment);
   for (const arm of experiment.arms) {

@@ -1,4 +1,6 @@
 import { type RunFacts, runFactsSchema } from '@/server/domain/run-facts';
+import { adjustmentsOf } from '@/server/domain/judgement';
+import { stoppedEarly } from '@/server/domain/statistics';
 import { listSome } from '@/server/domain/words';
 import { isObject } from '@/server/domain/json';
 import { TASK_LIST, taskListSchema } from '../evidence/layout';
@@ -175,6 +177,8 @@ async function checkPair(folder: HashedFolder): Promise<void> {
     const work = await readCheckedWork(folder, [a, b], [{ a: 0, b: 1, flipped: flipsIn(built.comparison) }]);
     return checkPages(folder, () => documentOf(report, work));
   }
+  if (adjustmentsOf([a, b]) || [a, b].some(({ run }) => stoppedEarly(run)))
+    return folder.report(MANIFEST, 'names an edition that had no overrides, exclusions or early stops');
   checkEarlierNumbers(folder, report, (change) => build(change).report);
   if (folder.problems.length > 0) return;
   folder.note(
