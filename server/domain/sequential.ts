@@ -51,7 +51,9 @@ function lowerEnd(seen: Observations, alpha: number): number {
 }
 
 /** A confidence sequence: the chance that it misses the mean at any look at all is at most `alpha`. */
-export const sequentialInterval = (seen: Observations, alpha: number): [number, number] => [
-  lowerEnd(seen, alpha),
-  1 - lowerEnd(mirrored(seen), alpha),
-];
+export function sequentialInterval(seen: Observations, alpha: number): [number, number] {
+  // The search reads every entry thousands of times, so equal values are merged first.
+  const counts = new Map<number, number>();
+  for (const [value, count] of seen) counts.set(value, (counts.get(value) ?? 0) + count);
+  return [lowerEnd([...counts], alpha), 1 - lowerEnd(mirrored([...counts]), alpha)];
+}
