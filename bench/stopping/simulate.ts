@@ -41,16 +41,14 @@ export function drawArms(random: () => number, design: Design): SimulatedArm[] {
 export function runToEnd(arms: SimulatedArm[], tasks: number): void {
   const planned = arms.map((arm) => ({ arm, late: false }));
   const pairs = planned.flatMap((x, i) =>
-    planned
-      .slice(i + 1)
-      .map((y) => ({
-        x: x.arm,
-        y: y.arm,
-        alpha: stoppingAlpha(planned, x, y),
-        ups: 0,
-        downs: 0,
-        isShown: false,
-      })),
+    planned.slice(i + 1).map((y) => ({
+      x: x.arm,
+      y: y.arm,
+      alpha: stoppingAlpha(planned, x, y),
+      ups: 0,
+      downs: 0,
+      isShown: false,
+    })),
   );
   const beats = (better: string, worse: string) =>
     pairs.some(
