@@ -8,6 +8,7 @@ import { lockRun, type Run, UNCLAIMED, updateRun } from '@/server/db/runs';
 import { attempts } from '@/server/db/schema';
 import { resumeClock, stopClock } from '@/server/db/work-clock';
 import type { RunLabel } from '@/server/domain/run';
+import { stoppedEarly } from '@/server/domain/statistics';
 import { ClaimLost } from '@/server/queue/lease';
 import type { CgroupLimit } from '@/server/sandbox/engine';
 import { holdIfAhead, wakeArms } from './lockstep';
@@ -108,7 +109,7 @@ export function whileHeld<T>(
 
 export async function endRunIfDone(tx: Db, run: Run): Promise<void> {
   if (await hasAttempts(tx, run.id, 'queued', 'running')) return;
-  const isCutShort = !run.labels.includes('stopped_early') && (await hasAttempts(tx, run.id, 'cancelled'));
+  const isCutShort = !stoppedEarly(run) && (await hasAttempts(tx, run.id, 'cancelled'));
   await updateRun(tx, run.id, {
     status: isCutShort ? 'cancelled' : 'finished',
     statusReason: null,

@@ -23,6 +23,13 @@ function meanOf(seen: Observations): number {
   return size > 0 ? total / size : 0;
 }
 
+/** Every entry is read many times, so equal values become one. */
+function merged(seen: Observations): Observations {
+  const counts = new Map<number, number>();
+  for (const [value, count] of seen) counts.set(value, (counts.get(value) ?? 0) + count);
+  return [...counts];
+}
+
 const mirrored = (seen: Observations): Observations => seen.map(([value, count]) => [1 - value, count]);
 
 /** The evidence that the mean is above `supposed`. */
@@ -34,7 +41,8 @@ const wealth = (seen: Observations, supposed: number): number =>
   });
 
 /** The two-sided p-value of the mean being `supposed`. */
-export function sequentialTest(seen: Observations, supposed: number): number {
+export function sequentialTest(given: Observations, supposed: number): number {
+  const seen = merged(given);
   const evidence = meanOf(seen) > supposed ? wealth(seen, supposed) : wealth(mirrored(seen), 1 - supposed);
   return Math.min(1, 2 / evidence);
 }
@@ -51,9 +59,7 @@ function lowerEnd(seen: Observations, alpha: number): number {
 }
 
 /** A confidence sequence: the chance that it misses the mean at any look at all is at most `alpha`. */
-export function sequentialInterval(seen: Observations, alpha: number): [number, number] {
-  // The search reads every entry thousands of times, so equal values are merged first.
-  const counts = new Map<number, number>();
-  for (const [value, count] of seen) counts.set(value, (counts.get(value) ?? 0) + count);
-  return [lowerEnd([...counts], alpha), 1 - lowerEnd(mirrored([...counts]), alpha)];
+export function sequentialInterval(given: Observations, alpha: number): [number, number] {
+  const seen = merged(given);
+  return [lowerEnd(seen, alpha), 1 - lowerEnd(mirrored(seen), alpha)];
 }

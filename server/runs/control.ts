@@ -22,6 +22,7 @@ import { stopClock } from '@/server/db/work-clock';
 import { PatchcourtError } from '@/server/domain/errors';
 import type { Roles } from '@/server/domain/model-settings';
 import { isOver } from '@/server/domain/run';
+import { stoppedEarly } from '@/server/domain/statistics';
 import { listSome, plural } from '@/server/domain/words';
 import { runScope } from '@/server/images/pin-image';
 import { dismissOwnWorker } from '@/server/queue/pause';
@@ -54,7 +55,7 @@ export async function cancelAttempts(tx: Db, id: string): Promise<Run> {
     .where(unfinished)
     .returning({ id: attempts.id });
   await removeJobs(tx, runWork(run.id));
-  const isComplete = run.labels.includes('stopped_early') || (restored.length > 0 && stopped.length === 0);
+  const isComplete = stoppedEarly(run) || (restored.length > 0 && stopped.length === 0);
   const status = isComplete ? 'finished' : 'cancelled';
   return updateRun(tx, id, { status, statusReason: null, finishedAt: run.finishedAt ?? new Date() });
 }
@@ -196,14 +197,14 @@ const stopIsFinal = (id: string) =>
 
 /** Goes on with a paused or cancelled run. */
 export async function resumeRun(db: Db, id: string, changes: Restart = {}): Promise<Run> {
-  const { labels, status } = await requireRun(db, id);
-  if (labels.includes('stopped_early') && isOver(status)) throw stopIsFinal(id);
+  const run = await requireRun(db, id);
+  if (stoppedEarly(run) && isOver(run.status)) throw stopIsFinal(id);
   return restart(db, id, isCancelled, changes);
 }
 
 /** Queues the technical failures again. Their earlier evaluations stay. */
 export async function retryRun(db: Db, id: string, changes: Restart = {}): Promise<Run> {
-  if ((await requireRun(db, id)).labels.includes('stopped_early')) throw stopIsFinal(id);
+  if (stoppedEarly(await requireRun(db, id))) throw stopIsFinal(id);
   return restart(db, id, eq(attempts.verdict, 'technical_failure'), changes);
 }
 

@@ -108,11 +108,8 @@ function unanimousInterval(difference: number, tasks: number, alpha: number): [n
 }
 
 /** Differences from −1 to 1, as values from 0 to 1. */
-function observationsOf(differences: readonly number[]): Observations {
-  const counts = new Map<number, number>();
-  for (const one of differences) counts.set(one, (counts.get(one) ?? 0) + 1);
-  return [...counts].map(([one, count]) => [(one + 1) / 2, count]);
-}
+const observationsOf = (differences: readonly number[]): Observations =>
+  differences.map((one) => [(one + 1) / 2, 1]);
 
 /** The result again, valid wherever the tasks ended. `stretch` is how many times wider clustering makes an interval. */
 function afterRepeatedLooks(

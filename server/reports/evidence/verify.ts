@@ -3,6 +3,7 @@ import { agentInputsSchema } from '@/server/domain/agent-inputs';
 import { InputError, messageOf } from '@/server/domain/errors';
 import { datasetHash, hashJson } from '@/server/domain/hash';
 import { type RunFacts, runFactsSchema } from '@/server/domain/run-facts';
+import { stoppedEarly } from '@/server/domain/statistics';
 import { badFile } from '@/server/files/bytes';
 import { HashedFolder, MANIFEST, readManifest } from '../hashed-folder';
 import { verifyJudgement } from './judgement';
@@ -70,7 +71,7 @@ function checkAttemptsListed(folder: HashedFolder, { tasks, run }: RunFacts): vo
   );
   for (const place of present)
     if (!listed.has(place)) folder.report(FACTS, `leaves out the attempt in attempts/${place}`);
-  const ends = run.labels.includes('stopped_early') ? ['finished', 'cancelled'] : ['finished'];
+  const ends = stoppedEarly(run) ? ['finished', 'cancelled'] : ['finished'];
   if (run.status === 'finished' && attempts.some(({ status }) => !ends.includes(status)))
     folder.report(FACTS, 'the run is called finished, but not all its attempts are');
 }
