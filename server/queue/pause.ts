@@ -5,6 +5,7 @@ import { lockMining, stopMining, updateMining } from '@/server/db/minings';
 import { lockRun, type Run, updateRun } from '@/server/db/runs';
 import { minings, runs } from '@/server/db/schema';
 import { stopClock } from '@/server/db/work-clock';
+import { dollars } from '@/server/domain/pricing';
 import { isOver, type RunWait } from '@/server/domain/run';
 import { addJobs, ownerOf, readWork, removeJobs, runWork, type WorkId } from './queue';
 
@@ -30,6 +31,10 @@ export function pauseRun(db: Db, id: string, reason: string, waitsFor: RunWait |
 export function pauseAtCap(db: Db, id: string, reason: string): Promise<void> {
   return db.transaction(async (tx) => {
     const experiment = await lockExperimentOf(tx, id);
+    const { maxCost } = experiment ?? (await lockRun(tx, id));
+    // An attempt may bring its refusal only after the cap has been raised.
+    const reached = /cap of (\S+) is reached/.exec(reason)?.[1];
+    if (reached && (maxCost === null || reached !== dollars(maxCost))) return;
     for (const run of experiment ? await runsUnderCap(tx, experiment.id) : [{ id }])
       await pauseRun(tx, run.id, reason);
   });

@@ -3,7 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { range } from 'es-toolkit';
 import { beforeAll, expect, it } from 'vitest';
 import { armOfRun } from '@/server/db/experiments';
+import { requireRun } from '@/server/db/runs';
 import { advanceExperiment } from '@/server/experiments/advance';
+import { pauseAtCap } from '@/server/queue/pause';
 import { forkTurn } from '@/server/runs/fork';
 import { RIGHT, scriptTask, writeRows, WRONG } from '../functions/support';
 import { eventually, reaches, startWorker } from '../runs/support';
@@ -141,12 +143,19 @@ it('spends a higher cap on the paused arms and forks, and not on an arm that was
   const fork = await forkTurn(app().store.db, { turnId: turn?.id });
   await reaches(app(), fork.id, 'paused');
   await app().cli(['cancel', 'given-up-b']);
+  const refusal = (await requireRun(app().store.db, 'given-up-a')).statusReason ?? '';
   const calls = asked(server, 'b').length;
 
   const { json } = await app().cli(['experiments', 'resume', 'given-up', '--max-cost', '1', '--json']);
   expect(byName(json, 'status')).toEqual({ a: 'finished', b: 'cancelled' });
   await reaches(app(), fork.id, 'finished');
   expect(asked(server, 'b')).toHaveLength(calls);
+
+  // A refusal under the old cap that comes late pauses nothing.
+  await app().store.sql`update runs set status = 'running' where id = 'given-up-a'`;
+  await pauseAtCap(app().store.db, 'given-up-a', refusal);
+  expect((await requireRun(app().store.db, 'given-up-a')).status).toBe('running');
+  await app().cli(['cancel', 'given-up-a']);
 });
 
 it('stops once the answer is known, for good, and runs a later arm no further than it is needed', async () => {
